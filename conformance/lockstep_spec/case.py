@@ -1,0 +1,99 @@
+"""One thing to check: data, parameters and a number of rounds."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lockstep_spec.arrays import Array
+
+# Given both spellings, xgboost takes the long one.
+ALIASES = {
+    "learning_rate": "eta",
+    "reg_lambda": "lambda",
+    "reg_alpha": "alpha",
+    "min_split_loss": "gamma",
+    "random_state": "seed",
+}
+
+# Spelt out for every candidate, so that an adapter need not know xgboost's defaults.
+DEFAULTS: dict[str, Any] = {
+    "objective": "reg:squarederror",
+    "tree_method": "exact",
+    "eta": 0.3,
+    "max_depth": 6,
+    "min_child_weight": 1.0,
+    "lambda": 1.0,
+    "alpha": 0.0,
+    "gamma": 0.0,
+    "subsample": 1.0,
+    "colsample_bytree": 1.0,
+    "seed": 0,
+}
+
+
+class InputError(ValueError):
+    """What the user gave cannot be checked. The message names the cause."""
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    id: str
+    X: Array
+    """Rows by columns, float64. NaN, and only NaN, means missing."""
+    y: Array
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Under xgboost's names."""
+    rounds: int = 10
+    weight: Array | None = None
+    held_out: Array | None = None
+    """More rows like X, never trained on."""
+    feature_names: tuple[str, ...] = ()
+    description: str = ""
+    notes: tuple[str, ...] = ()
+    """What the reader of a report should know, such as how text columns were coded."""
+    base_margin: Array | None = None
+    missing: float = math.nan
+    """Written in place of NaN when the rows are handed over. No value in X equals it."""
+    sparse: bool = False
+    """Hand the rows over as a CSR matrix that stores all but the missing values."""
+    custom_objective: Callable[[Array, Array], tuple[Array, Array]] | None = None
+    """(margins, y) to (grad, hess), both shaped as the margins: (rows, outputs)."""
+    scenario: Callable[[Any, "Case"], Mapping[str, Any]] | None = None
+    """A program against xgboost's Python API, run in place of the lockstep.
+
+    It is called once with the module `xgboost` and once with the candidate's stand-in for it, and
+    returns named arrays, numbers, strings, lists or dicts. They must be the same, bit for bit; one
+    whose name starts with "shap" is held to the bound for SHAP values.
+    """
+
+    @property
+    def full_params(self) -> dict[str, Any]:
+        """The parameters as both sides get them: the case's own, over the usual defaults."""
+        given = {ALIASES.get(name, name) for name in self.params}
+        return {name: DEFAULTS[name] for name in DEFAULTS if name not in given} | dict(self.params)
+
+    @property
+    def settled_params(self) -> dict[str, Any]:
+        """`full_params` with each alias under its short name."""
+        params = self.full_params
+        return params | {ALIASES[name]: params[name] for name in ALIASES if name in params}
+
+    def feature_name(self, feature: int) -> str:
+        return self.feature_names[feature] if self.feature_names else f"f{feature}"
+
+    def fingerprint(self) -> str:
+        """A hash of everything that decides what xgboost answers."""
+        functions = [getattr(f, "__qualname__", "") for f in (self.custom_objective, self.scenario)]
+        settings = [self.full_params, self.rounds, self.missing, self.sparse, functions]
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=str).encode())
+        for array in (self.X, self.y, self.weight, self.held_out, self.base_margin):
+            digest.update(str(None if array is None else array.shape).encode())
+            if array is not None:
+                one_nan = np.where(np.isnan(array), np.nan, array)
+                digest.update(np.ascontiguousarray(one_nan, dtype="<f8").tobytes())
+        return digest.hexdigest()

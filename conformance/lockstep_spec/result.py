@@ -1,0 +1,149 @@
+"""The outcome of a run, as `result.json` stores it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lockstep_spec.evidence import Evidence, Reproducer, Table, TreePair
+from lockstep_spec.verdict import Check, Verdict
+
+SCHEMA = 1
+UNEXPLAINED = "unexplained"
+
+
+@dataclass
+class CheckResult:
+    verdict: Verdict = Verdict.NOT_CHECKED
+    compared: int = 0
+    differing: int = 0
+    """Ties and divergences among those compared."""
+    error: float = 0.0
+    """The difference that used the greatest share of its bound."""
+    bound: float = 0.0
+    """The bound on that difference."""
+    note: str = ""
+    """Why it was not checked, or what it was checked on."""
+
+
+@dataclass
+class RoundResult:
+    verdicts: dict[Check, Verdict]
+    """Of the checks that ran in this round."""
+    errors: dict[Check, float]
+    """The largest absolute difference, for gradients, leaves and predictions (margins)."""
+    resynchronised: bool = False
+    """The two sides were brought back into step before this round."""
+
+
+@dataclass
+class Divergence:
+    round: int
+    check: Check
+    node: str | None
+    """A path such as "LR": empty for the root, None where no node is concerned."""
+    cause: str
+    """One plain sentence, or "unexplained"."""
+    output: int = 0
+    cause_id: str = UNEXPLAINED
+    observed: str = ""
+    """What differed, in one sentence with both sides' numbers."""
+
+
+@dataclass
+class Finding(Divergence):
+    """All repeats of one cause in one case, described by the first."""
+
+    id: str = ""
+    """`case:check:cause`, as written in the list of accepted differences."""
+    verdict: Verdict = Verdict.DIVERGED
+    occurrences: int = 1
+    rounds: list[int] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+    accepted: str | None = None
+    """The user's reason for living with it."""
+
+
+@dataclass
+class Expectation:
+    """For a mutant: how it should be judged, and whether it was."""
+
+    expected: str
+    met: bool
+
+
+@dataclass
+class CaseResult:
+    id: str
+    verdict: Verdict
+    checks: dict[Check, CheckResult]
+    first_divergence: Divergence | None = None
+    findings: list[Finding] = field(default_factory=list)
+    """Divergences in the order met, then ties."""
+    rounds: list[RoundResult] = field(default_factory=list)
+    description: str = ""
+    rows: int = 0
+    columns: int = 0
+    params: dict[str, Any] = field(default_factory=dict)
+    """As asked for."""
+    used_params: dict[str, Any] = field(default_factory=dict)
+    """As the reference says that it used them."""
+    notes: list[str] = field(default_factory=list)
+    reason: str = ""
+    """Why the verdict is `error` or `not_checked`."""
+    refused_by: list[str] = field(default_factory=list)
+    """Who would not train on this input: "reference", "candidate", or both."""
+    output: str = ""
+    """The end of what the candidate printed."""
+    command: str = ""
+    """Runs this case again, alone."""
+    first_trees: TreePair | None = None
+    """For a case without findings."""
+    reproducer: Reproducer | None = None
+    tables: list[Table] = field(default_factory=list)
+    expectation: Expectation | None = None
+    seconds: float = 0.0
+
+    def fails(self, strict: bool = False) -> bool:
+        if self.expectation is not None:
+            return not self.expectation.met
+        failing = [finding for finding in self.findings if finding.verdict.fails(strict)]
+        accepted = bool(failing) and all(finding.accepted for finding in failing)
+        return self.verdict is Verdict.ERROR or (self.verdict.fails(strict) and not accepted)
+
+
+@dataclass
+class Reference:
+    version: str
+    """`xgboost.__version__`."""
+    release: str = ""
+    """The release whose rules were followed, such as "3.5"."""
+    libraries: dict[str, str] = field(default_factory=dict)
+    platform: str = ""
+
+
+@dataclass
+class Shard:
+    index: int
+    """From 1."""
+    count: int
+    case_ids: list[str]
+    """Of the whole run, in order."""
+
+
+@dataclass(kw_only=True)
+class Result:
+    schema: int = SCHEMA
+    reference: Reference
+    candidate: str
+    cases: list[CaseResult]
+    strict: bool = False
+    notes: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    """Accepted differences whose case ran without them. They fail the run."""
+    shard: Shard | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """0 conforms; 1 diverges, or the candidate crashed; 2 could not check."""
+        if self.stale or any(case.fails(self.strict) for case in self.cases):
+            return 1
+        return 2 if all(case.verdict is Verdict.NOT_CHECKED for case in self.cases) else 0

@@ -1,0 +1,135 @@
+"""One tree in a form that belongs to neither side."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lockstep_spec.arrays import Array, as_float32
+
+Routing = Callable[["Tree", Array, Array], Array]
+"""(tree, nodes, each row's value of that node's feature) to whether the row goes left."""
+
+
+def goes_left(tree: "Tree", nodes: Array, values: Array) -> Array:
+    """xgboost's rule: float32 against float32, strictly less, missing by the node's direction."""
+    below = as_float32(values) < tree.threshold[nodes]
+    return np.where(np.isnan(values), tree.default_left[nodes], below)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays by node. Nodes are numbered level by level, so equal trees have equal arrays."""
+
+    left: Array
+    """The left child, or -1 at a leaf. The right child is the node after it."""
+    feature: Array
+    threshold: Array
+    """float32."""
+    stated_threshold: Array
+    """float64: the threshold as its engine wrote it down."""
+    default_left: Array
+    value: Array
+    """A leaf's output, eta included; 0 elsewhere."""
+    gain: Array | None = None
+    cover: Array | None = None
+    output: int = 0
+
+    @classmethod
+    def from_arrays(cls, nodes: Mapping[str, Any], output: int = 0) -> "Tree":
+        """From the arrays of a tree in an xgboost model, numbered in any way."""
+        left, right = (np.asarray(nodes[f"{side}_children"], int) for side in ("left", "right"))
+        order = _level_order(left, right)
+        splits = left[order] >= 0
+
+        def column(name: str, dtype: type) -> Array:
+            values: Array = np.asarray(nodes[name], dtype)
+            if values.shape != left.shape:
+                raise ValueError(f"{name} has {values.size} entries for {left.size} nodes")
+            return np.asarray(values[order])
+
+        def statistic(name: str) -> Array | None:
+            return None if nodes.get(name) is None else as_float32(column(name, float))
+
+        conditions = column("split_conditions", float)
+        stated = np.where(splits, conditions, 0.0)
+        gain = statistic("loss_changes")
+        return cls(
+            left=np.where(splits, 2 * np.cumsum(splits) - 1, -1),
+            feature=np.where(splits, column("split_indices", int), 0),
+            threshold=as_float32(stated),
+            stated_threshold=stated,
+            default_left=splits & column("default_left", bool),
+            value=as_float32(np.where(splits, 0.0, conditions)),
+            gain=None if gain is None else np.where(splits, gain, np.float32(0)),
+            cover=statistic("sum_hessian"),
+            output=output,
+        )
+
+    @classmethod
+    def from_nested(cls, root: Mapping[str, Any], output: int = 0) -> "Tree":
+        """From {"feature", "threshold", "missing_left", "left", "right"} and {"leaf"} nodes."""
+        nodes, left = [root], []
+        for node in nodes:
+            left.append(-1 if "leaf" in node else len(nodes))
+            nodes += [] if "leaf" in node else [node["left"], node["right"]]
+        has_gain = all("gain" in node or "leaf" in node for node in nodes)
+        arrays = {
+            "left_children": left,
+            "right_children": [child + (child > 0) for child in left],
+            "split_indices": [0 if "leaf" in node else node["feature"] for node in nodes],
+            "split_conditions": [node["leaf" if "leaf" in node else "threshold"] for node in nodes],
+            "default_left": ["leaf" not in node and node["missing_left"] for node in nodes],
+            "loss_changes": [node.get("gain", 0.0) for node in nodes] if has_gain else None,
+        }
+        if all("cover" in node for node in nodes):
+            arrays["sum_hessian"] = [node["cover"] for node in nodes]
+        return cls.from_arrays(arrays, output)
+
+    @cached_property
+    def is_split(self) -> Array:
+        return self.left >= 0
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Each node's way from the root, such as "LR". The root's is empty."""
+        paths = [""]
+        for node in np.flatnonzero(self.is_split):
+            paths += [paths[node] + "L", paths[node] + "R"]
+        return paths
+
+    @cached_property
+    def depth(self) -> int:
+        depth, last = 0, 0
+        children = np.maximum.accumulate(self.left)
+        while children[last] > last:
+            depth, last = depth + 1, children[last] + 1
+        return depth
+
+    def descend(self, X: Array, nodes: Array, routing: Routing = goes_left) -> Array:
+        """Where each row is one level further down; a row in a leaf stays there."""
+        left = routing(self, nodes, X[np.arange(len(X)), self.feature[nodes]])
+        return np.where(self.is_split[nodes], self.left[nodes] + ~left, nodes)
+
+    def leaves(self, X: Array, routing: Routing = goes_left) -> Array:
+        nodes = np.zeros(len(X), int)
+        for _ in range(self.depth):
+            nodes = self.descend(X, nodes, routing)
+        return nodes
+
+
+def _level_order(left: Array, right: Array) -> Array:
+    """The nodes that the root reaches, breadth first."""
+    if left.ndim != 1 or left.shape != right.shape or not left.size:
+        raise ValueError("left_children and right_children must be lists of one length, not empty")
+    lefts, rights, order = left.tolist(), right.tolist(), [0]
+    for node in order:
+        if not 0 <= node < len(lefts):
+            raise ValueError(f"child {node} is not among the tree's {len(lefts)} nodes")
+        if len(order) > len(lefts):
+            raise ValueError("a node is reached twice, so this is no tree")
+        if lefts[node] >= 0:
+            order += (lefts[node], rights[node])
+    return np.array(order)
