@@ -7,6 +7,14 @@ from typing import Any
 from lockstep_spec.arrays import Array
 from lockstep_spec.tree import Tree
 
+PRED_CONTRIBS = "xgboost's pred_contribs"
+SHAP_PACKAGE = "the shap package"
+ENUMERATION = "enumeration of all subsets"
+
+
+class ReferenceRefusal(Exception):
+    """The reference has no answer for this case."""
+
 
 @dataclass(frozen=True, eq=False)
 class Step:
@@ -17,6 +25,8 @@ class Step:
     hess: Array
     trees: list[Tree]
     after: Array
+    unread: Array | None = None
+    """Marks gradients that are only near xgboost's, because their bits could not be read out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +39,8 @@ class Trace:
     trees: list[Tree]
     steps: Callable[[], Iterator[Step]]
     """Yields the rounds one by one, so that nothing of size rows × rounds is ever held."""
+    cuts: list[Array] | None = None
+    """Under `tree_method=hist`, each feature's cut points, the lower sentinel first."""
 
 
 @dataclass(frozen=True, eq=False)

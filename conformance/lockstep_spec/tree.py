@@ -36,6 +36,8 @@ class Tree:
     gain: Array | None = None
     cover: Array | None = None
     output: int = 0
+    grown_depth: int | None = None
+    """The depth before pruning, where that is known."""
 
     @classmethod
     def from_arrays(cls, nodes: Mapping[str, Any], output: int = 0) -> "Tree":

@@ -1,0 +1,1 @@
+"""Drives and observes official xgboost and shap. It holds none of boosting's formulas."""

@@ -1,0 +1,170 @@
+"""Serves a Python candidate over the protocol of docs/protocol.md.
+
+This file is also run by interpreters in which xgb-lockstep is not installed, so it imports
+nothing but the standard library and NumPy.
+"""
+
+from __future__ import annotations
+
+import base64
+import faulthandler
+import importlib
+import inspect
+import json
+import os
+import pickle
+import sys
+import traceback
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+PROTOCOL = 1
+KEYWORDS = ("release", "base_margin", "missing", "sparse")
+DECLARATIONS = ("unsupported", "conventions", "shares_random_stream")
+METHODS = (
+    *("predict_margin", "predict", "xgboost_json", "trees", "gradients", "shap_values"),
+    *("step", "training_margins"),
+)
+
+
+def encode(message: Any) -> bytes:
+    return json.dumps(message, default=_pack).encode() + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    return json.loads(line, object_hook=_unpack)
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, (bytes, bytearray)):
+        return value.decode()
+    if not hasattr(value, "__array__"):
+        raise TypeError(f"a {type(value).__name__} is no array, number, string, list or dict")
+    array = np.asarray(value)
+    if not array.ndim or array.dtype.kind not in "biuf":
+        return array.tolist()
+    data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    return {"dtype": array.dtype.name, "shape": array.shape, "base64": base64.b64encode(data)}
+
+
+def _unpack(value: dict[str, Any]) -> Any:
+    if value.keys() != {"dtype", "shape", "base64"}:
+        return value
+    data = bytearray(base64.b64decode(value["base64"]))
+    return np.frombuffer(data, np.dtype(value["dtype"]).newbyteorder("<")).reshape(value["shape"])
+
+
+def find(name: str) -> Any:
+    """The object that `path/to/file.py:name` or `module:name` means."""
+    source, _, attribute = name.rpartition(":")
+    if source.endswith(".py"):
+        path = Path(source).resolve()
+        sys.path.insert(0, str(path.parent))
+        # Under a name of its own, so that an adapter called forust.py does not replace forust.
+        found = sys.modules["lockstep_candidate"] = types.ModuleType("lockstep_candidate")
+        found.__file__ = str(path)
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(found))
+    else:
+        sys.path.insert(0, str(Path.cwd()))
+        found = importlib.import_module(source)
+    for part in attribute.split("."):
+        found = getattr(found, part)
+    return found
+
+
+def _parameters(function: Callable[..., Any]) -> set[str]:
+    try:
+        return set(inspect.signature(function).parameters)
+    except ValueError:  # Compiled functions may have no signature.
+        return set()
+
+
+class Host:
+    """One method for each call that is not simply handed on to the model."""
+
+    def __init__(self, name: str | None) -> None:
+        self.name = name
+        self.function: Any = None
+        self.model: Any = None
+        self.form: dict[str, Any] = {}
+
+    def hello(self, protocol: int, pickled: str = "", path: Any = ()) -> dict[str, Any]:
+        sys.path += [entry for entry in path if entry not in sys.path]
+        function = find(self.name) if self.name else pickle.loads(base64.b64decode(pickled))
+        if not callable(function):
+            raise TypeError(f"{self.name} is a {type(function).__name__}, not a function")
+        self.function = function
+        return {
+            "protocol": PROTOCOL,
+            "keywords": sorted(_parameters(getattr(function, "start", function)) & {*KEYWORDS}),
+            "offers": [name for name in ("start", "run_scenario") if hasattr(function, name)],
+            **{name: getattr(function, name) for name in DECLARATIONS if hasattr(function, name)},
+        }
+
+    def train(self, params: Any, X: Any, y: Any, weight: Any, rounds: int, **form: Any) -> Any:
+        self.form = form
+        return self._keep(self.function(params, self._presented(X), y, weight, rounds, **form))
+
+    def start(self, params: Any, X: Any, y: Any, weight: Any, **form: Any) -> Any:
+        self.form = form
+        return self._keep(self.function.start(params, self._presented(X), y, weight, **form))
+
+    def load(self, path: str) -> Any:
+        self.form = {}
+        return self._keep(self.function(path))
+
+    def run_scenario(self, pickled: str, release: str) -> Any:
+        case = pickle.loads(base64.b64decode(pickled))
+        return self.function.run_scenario(case.scenario, case, release)
+
+    def answer(self, call: str, **arguments: Any) -> Any:
+        if call not in METHODS:
+            return getattr(self, call)(**arguments)
+        if "X" in arguments:
+            arguments["X"] = self._presented(arguments["X"])
+        rounds = {"rounds": arguments.pop("rounds")} if "rounds" in arguments else {}
+        return getattr(self.model, call)(*arguments.values(), **rounds)
+
+    def _keep(self, model: Any) -> list[str]:
+        self.model = model
+        offers = [name for name in METHODS if callable(getattr(model, name, None))]
+        if "predict_margin" in offers and "rounds" in _parameters(model.predict_margin):
+            offers.append("rounds")
+        return offers
+
+    def _presented(self, X: Any) -> Any:
+        absent = np.isnan(X)
+        if self.form.get("sparse"):
+            sparse = importlib.import_module("scipy.sparse")
+            return sparse.csr_matrix((X[~absent], (~absent).nonzero()), shape=X.shape)
+        return np.where(absent, self.form["missing"], X) if "missing" in self.form else X
+
+
+def serve(name: str | None) -> None:
+    # The protocol moves to private descriptors, so that the candidate may print and read freely.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    faulthandler.enable()
+    host = Host(name)
+    for line in requests:
+        try:
+            reply = encode({"ok": host.answer(**decode(line))})
+        except NotImplementedError as error:
+            reply = encode({"unsupported": str(error) or "it raised NotImplementedError"})
+        except Exception as error:
+            traceback.print_exc()
+            reply = encode({"error": f"{type(error).__name__}: {error}"})
+        sys.stdout.flush()
+        sys.stderr.flush()
+        replies.write(reply)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    del sys.path[0]  # This folder's modules must not hide the candidate's.
+    serve(sys.argv[1] if len(sys.argv) > 1 else None)

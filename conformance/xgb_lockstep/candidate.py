@@ -1,0 +1,193 @@
+"""The engine under test: what it declares, and the models that it makes."""
+
+import base64
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import cloudpickle
+import msgspec
+import numpy as np
+
+from lockstep_spec import Case, InputError
+from lockstep_spec.case import ALIASES, DEFAULTS
+from xgb_lockstep.adapters.host import PROTOCOL
+from xgb_lockstep.launch import BUILT_IN, HOST, command_for
+from xgb_lockstep.model import Model
+from xgb_lockstep.process import CandidateError, Process, Unsupported
+
+PATIENCE = 120.0
+PATIENCE_PER_REFERENCE_SECOND = 500
+FLOAT32_SUMS = "float32-sums"
+CONVENTIONS = {
+    "threshold-at-upper-value",
+    "threshold-at-lower-value",
+    "less-or-equal",
+    "float64-comparison",
+    "unseen-nan-goes-right",
+    FLOAT32_SUMS,
+}
+_NO_EFFECT = DEFAULTS | {
+    "colsample_bylevel": 1,
+    "max_delta_step": 0,
+    "num_parallel_tree": 1,
+    "scale_pos_weight": 1,
+    "default_direction": "learn",
+}
+
+
+@dataclass
+class Declarations:
+    protocol: int
+    keywords: set[str] = field(default_factory=set)
+    offers: set[str] = field(default_factory=set)
+    unsupported: set[str] = field(default_factory=set)
+    conventions: set[str] = field(default_factory=set)
+    shares_random_stream: bool | None = None
+
+
+class Candidate:
+    """Keeps one process for many cases, and starts another when that one has died."""
+
+    def __init__(
+        self,
+        spec: str | Callable[..., Any] = BUILT_IN,
+        timeout: float | None = None,
+        python: str | None = None,
+    ) -> None:
+        self.name = spec if isinstance(spec, str) else _name_of(spec)
+        self._command = command_for(spec, python) if isinstance(spec, str) else HOST
+        self._function = {} if isinstance(spec, str) else _by_value(spec)
+        self._timeout, self._patience = timeout, PATIENCE
+        self._process: Process | None = None
+        self._greeting: Callable[[], Any] | None = None
+
+    def __enter__(self) -> Self:
+        self._launch()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process is not None:
+            self._process.close()
+            self._process = None
+
+    def begin_case(self) -> None:
+        if self._process is None or not (self._process.alive or self._greeting):
+            self.__exit__()
+            self._launch()
+        self._patience = PATIENCE
+
+    def allow_for(self, reference_seconds: float) -> None:
+        self._patience = max(PATIENCE, PATIENCE_PER_REFERENCE_SECOND * reference_seconds)
+
+    @property
+    def declared(self) -> Declarations:
+        if self._greeting is not None:
+            greeting, self._greeting = self._greeting, None
+            self._declared = self._read_declarations(greeting)
+        return self._declared
+
+    @property
+    def steps(self) -> bool:
+        return "start" in self.declared.offers
+
+    def take_output(self) -> str:
+        return "" if self._process is None else self._process.take_output()
+
+    def require_support(self, case: Case) -> None:
+        declared = self.declared
+        unsupported = {ALIASES.get(name, name) for name in declared.unsupported}
+        if needed := sorted(_needs(case) & unsupported):
+            raise Unsupported(f"it declares {', '.join(needed)} unsupported")
+        if case.scenario is not None and "run_scenario" not in declared.offers:
+            raise Unsupported("it does not mirror xgboost's Python API (run_scenario)")
+        if case.scenario is None:
+            if case.base_margin is not None and "base_margin" not in declared.keywords:
+                raise Unsupported("it takes no base_margin")
+            if case.custom_objective is not None and not self.steps:
+                raise Unsupported("a custom objective needs a candidate that steps")
+
+    def train(self, case: Case, release: str) -> Model:
+        """A finished model; or, from a candidate that steps, one that has no trees yet."""
+        keywords: dict[str, Any] = {"release": release}
+        keywords |= {} if case.base_margin is None else {"base_margin": case.base_margin}
+        keywords |= {} if np.isnan(case.missing) else {"missing": case.missing}
+        keywords |= {"sparse": True} if case.sparse else {}
+        arguments = {name: keywords[name] for name in keywords if name in self.declared.keywords}
+        arguments |= {} if self.steps else {"rounds": case.rounds}
+        X, y, weight = (
+            None if a is None else a.astype(float) for a in (case.X, case.y, case.weight)
+        )
+        call = "start" if self.steps else "train"
+        offers = self.send(call, params=case.full_params, X=X, y=y, weight=weight, **arguments)()
+        model = Model(self.send, offers, case.X.shape[1])
+        for method in ("predict_margin", "step") if self.steps else ("predict_margin",):
+            if not model.offers(method):
+                raise CandidateError(f"the model that {call} returned has no method {method}")
+        return model
+
+    def load(self, path: Path, columns: int) -> Model:
+        _ = self.declared
+        return Model(self.send, self.send("load", path=str(path))(), columns)
+
+    def run_scenario(self, case: Case, release: str) -> Any:
+        return self.send("run_scenario", pickled=_pickled(case), release=release)()
+
+    def send(self, call: str, **arguments: Any) -> Callable[[], Any]:
+        assert self._process is not None
+        return self._process.send(call, self._timeout or self._patience, **arguments)
+
+    def _launch(self) -> None:
+        try:
+            self._process = Process(self._command)
+        except OSError as error:
+            raise InputError(f"cannot start the candidate {self.name}: {error}") from error
+        # Importing, or making an environment, is not the engine's time.
+        timeout = max(self._timeout or 0, 5 * PATIENCE)
+        self._greeting = self._process.send("hello", timeout, protocol=PROTOCOL, **self._function)
+
+    def _read_declarations(self, greeting: Callable[[], Any]) -> Declarations:
+        try:
+            declared = msgspec.convert(greeting(), Declarations)
+        except (CandidateError, Unsupported, msgspec.ValidationError) as error:
+            output = self.take_output()
+            self.__exit__()
+            message = f"cannot load the candidate {self.name}: {error}\n{output}"
+            raise InputError(message.strip()) from error
+        if declared.protocol != PROTOCOL:
+            raise InputError(f"{self.name} speaks protocol {declared.protocol}, not {PROTOCOL}")
+        if unknown := declared.conventions - CONVENTIONS:
+            raise InputError(
+                f"{self.name} declares the convention {min(unknown)!r}, which is none of: "
+                + ", ".join(sorted(CONVENTIONS))
+            )
+        return declared
+
+
+def _needs(case: Case) -> set[str]:
+    params = case.settled_params
+    needs = {
+        name for name in params if name not in ALIASES and params[name] != _NO_EFFECT.get(name)
+    }
+    features = {
+        str(params["objective"]): True,
+        "nan": np.isnan(case.X).any(),
+        "weight": case.weight is not None,
+        "several_targets": case.y.size > len(case.y),
+        "estimated_intercept": "base_score" not in params,
+    }
+    return needs | {name for name, needed in features.items() if needed}
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}:{getattr(function, '__qualname__', type(function).__name__)}"
+
+
+def _by_value(function: Callable[..., Any]) -> dict[str, Any]:
+    return {"pickled": _pickled(function), "path": [str(entry) for entry in sys.path]}
+
+
+def _pickled(value: Any) -> str:
+    return base64.b64encode(cloudpickle.dumps(value)).decode()

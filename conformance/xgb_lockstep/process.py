@@ -1,0 +1,115 @@
+"""A candidate's process: one line out, one line back, and whatever else it does is caught."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import psutil
+
+from xgb_lockstep.adapters.host import decode, encode
+
+OUTPUT_KEPT = 8_000
+
+
+class CandidateError(Exception):
+    """The candidate crashed, hung, or answered something that makes no sense."""
+
+
+class CandidateRaised(CandidateError):
+    """The candidate reported an error, and lives on."""
+
+
+class Unsupported(Exception):
+    """The candidate does not offer what the case needs."""
+
+
+class Process:
+    def __init__(self, command: Sequence[str]) -> None:
+        self._output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._child = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._output,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            bufsize=1 << 20,
+        )
+        self._pipe = ThreadPoolExecutor(1)
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def send(self, call: str, timeout: float, **arguments: Any) -> Callable[[], Any]:
+        """Starts a call. The function that is returned waits for its answer."""
+        future = self._pipe.submit(self._exchange, encode({"call": call, **arguments}))
+
+        def answer() -> Any:
+            try:
+                return self._understand(call, future.result(timeout))
+            except TimeoutError:
+                self._kill()
+                message = f"{call} gave no answer in {timeout:.0f} s; --timeout allows more"
+                raise CandidateError(message) from None
+
+        return answer
+
+    def take_output(self) -> str:
+        """The end of what it has printed since the last time."""
+        size = self._output.seek(0, os.SEEK_END)
+        self._output.seek(max(0, size - OUTPUT_KEPT))
+        text = self._output.read().decode(errors="replace")
+        self._output.truncate(0)
+        return text
+
+    def close(self) -> None:
+        self._kill()
+        self._pipe.shutdown()
+        for stream in (self._child.stdin, self._child.stdout, self._output):
+            with contextlib.suppress(BrokenPipeError):
+                assert stream is not None
+                stream.close()
+
+    def _exchange(self, request: bytes) -> bytes:
+        assert self._child.stdin is not None
+        assert self._child.stdout is not None
+        with contextlib.suppress(BrokenPipeError):
+            self._child.stdin.write(request)
+            self._child.stdin.flush()
+        return self._child.stdout.readline()
+
+    def _understand(self, call: str, line: bytes) -> Any:
+        if not line:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._child.wait(5)
+            self._kill()
+            status = self._child.returncode
+            how = (
+                f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            )
+            raise CandidateError(f"its process {how} during {call}")
+        reply = None
+        with contextlib.suppress(ValueError, TypeError):
+            reply = decode(line)
+        match reply:
+            case {"ok": value}:
+                return value
+            case {"unsupported": reason}:
+                raise Unsupported(str(reason))
+            case {"error": reason}:
+                raise CandidateRaised(f"{call} raised {reason}")
+        self._kill()
+        raise CandidateError(f"it answered {call} with a line that is no reply: {line[:200]!r}")
+
+    def _kill(self) -> None:
+        if self.alive:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for descendant in psutil.Process(self._child.pid).children(recursive=True):
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        descendant.kill()
+            self._child.kill()
+        self._child.wait()

@@ -1,0 +1,50 @@
+"""Asks xgboost what a finished model says about some rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xgboost as xgb
+
+from lockstep_oracle import witnesses
+from lockstep_oracle.handover import matrix
+from lockstep_spec import Answers, Array, Case, Tree
+from lockstep_spec.trace import ENUMERATION, PRED_CONTRIBS, SHAP_PACKAGE
+
+# The float64 witnesses are slow, so they get only the first rows.
+SHAP_PACKAGE_ROWS = 24
+ENUMERATION_ROWS = 9
+ENUMERATION_FEATURES = 8
+
+
+def ask(
+    booster: xgb.Booster,
+    case: Case,
+    trees: Sequence[Tree],
+    intercept: Array,
+    rows: Array,
+    shap_rows: Array,
+    replace_intercept: bool = False,
+) -> Answers:
+    def data(X: Array) -> xgb.DMatrix:
+        margins = np.tile(intercept, (len(X), 1)) if replace_intercept else None
+        return matrix(case, X, base_margin=margins)
+
+    everything = data(rows)
+    margins = booster.predict(everything, output_margin=True).reshape(len(rows), -1)
+    predictions = booster.predict(everything).reshape(len(rows), -1)
+    if not len(shap_rows):
+        return Answers(rows, margins, predictions, shap_rows)
+    X = rows[shap_rows]
+    shap = {PRED_CONTRIBS: booster.predict(data(X), pred_contribs=True, strict_shape=True)}
+    others = [(SHAP_PACKAGE, witnesses.by_shap_package, SHAP_PACKAGE_ROWS)]
+    if len(witnesses.used_features(trees)) <= ENUMERATION_FEATURES:
+        others.append((ENUMERATION, witnesses.by_enumeration, ENUMERATION_ROWS))
+    # Without cover, an expectation is 0 / 0 to these two.
+    if all(tree.cover is not None and (tree.cover > 0).all() for tree in trees):
+        for name, witness, count in others:
+            by_output = [
+                witness([tree for tree in trees if tree.output == output], float(base), X[:count])
+                for output, base in enumerate(intercept)
+            ]
+            shap[name] = np.stack(by_output, axis=1)
+    return Answers(rows, margins, predictions, shap_rows, shap)

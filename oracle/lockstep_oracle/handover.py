@@ -1,0 +1,49 @@
+"""Gives a case to xgboost, and reports its refusals."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import xgboost as xgb
+
+from lockstep_spec import Array, Case
+from lockstep_spec.arrays import as_float32
+from lockstep_spec.trace import ReferenceRefusal
+
+# Sums are kept per thread, so only one thread gives the same bits on every machine.
+ONE_THREAD = {"nthread": 1, "n_jobs": 1}
+
+
+def training_params(case: Case) -> dict[str, Any]:
+    return case.full_params | ONE_THREAD
+
+
+def presented(case: Case, X: Array) -> Any:
+    """The rows in the form that the case asks for."""
+    if case.sparse:
+        present = ~np.isnan(X)
+        return scipy.sparse.csr_matrix((as_float32(X[present]), present.nonzero()), shape=X.shape)
+    return as_float32(X if np.isnan(case.missing) else np.where(np.isnan(X), case.missing, X))
+
+
+def matrix(case: Case, X: Array, **info: Any) -> xgb.DMatrix:
+    return xgb.DMatrix(presented(case, X), missing=case.missing, nthread=1, **info)
+
+
+def training_matrix(case: Case) -> xgb.DMatrix:
+    return matrix(case, case.X, label=case.y, weight=case.weight, base_margin=case.base_margin)
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Turns xgboost's errors into a `ReferenceRefusal` without time, source path or stack."""
+    try:
+        with xgb.config_context(verbosity=0):
+            yield
+    except (ValueError, TypeError) as error:
+        message = str(error).split("Stack trace:")[0]
+        message = re.sub(r"\[\d\d:\d\d:\d\d\] \S+:\d+: ", "", message)
+        raise ReferenceRefusal(" ".join(message.split())) from error

@@ -1,0 +1,102 @@
+"""Moves trees out of xgboost's models and into them."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+
+from lockstep_oracle.handover import ONE_THREAD
+from lockstep_spec import Array, Tree
+
+NO_PARENT = 2**31 - 1
+
+# UBJSON keeps each array of a tree as a key, a type, a count and raw big-endian numbers. Unlike
+# JSON it can be read without a copy, and without rounding twice.
+_TYPED_ARRAY = re.compile(rb"L\0{7}.([a-z_]+)\[\$([dDlLUi])#L(.{8})", re.DOTALL)
+_DTYPES = {b"d": ">f4", b"D": ">f8", b"l": ">i4", b"L": ">i8", b"U": "u1", b"i": "i1"}
+
+
+def node_arrays(booster: xgb.Booster) -> Iterator[dict[str, Array]]:
+    """Each tree's arrays, deleted nodes included."""
+    raw, position = booster.save_raw("ubj"), 0
+    arrays: dict[str, Array] = {}
+    while match := _TYPED_ARRAY.search(raw, position):
+        name, kind, count = match.groups()
+        array = np.frombuffer(raw, _DTYPES[kind], int.from_bytes(count), match.end())
+        arrays[name.decode()], position = array, match.end() + array.nbytes
+        if name == b"sum_hessian":  # Keys are sorted, and this is a tree's last array.
+            yield arrays
+            arrays = {}
+
+
+def read_trees(booster: xgb.Booster, outputs: int) -> list[Tree]:
+    arrays = list(node_arrays(booster))
+    per_round = len(arrays) // booster.num_boosted_rounds()
+    return [
+        replace(
+            Tree.from_arrays(nodes, index % per_round * outputs // per_round),
+            grown_depth=_last_depth(nodes["parents"]),
+        )
+        for index, nodes in enumerate(arrays)
+    ]
+
+
+def _last_depth(parents: Array) -> int:
+    depth, node = 0, len(parents) - 1
+    while node > 0:
+        depth, node = depth + 1, parents[node]
+    return depth
+
+
+def learner_config(booster: xgb.Booster) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads(booster.save_config())["learner"]
+    return config
+
+
+def booster_of(trees: Sequence[Tree], config: Mapping[str, Any], columns: int) -> xgb.Booster:
+    """These trees, under the objective and intercept of the booster that `config` describes."""
+    model = {
+        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
+        "iteration_indptr": [0, len(trees)],
+        "tree_info": [tree.output for tree in trees],
+        "trees": [_tree_json(tree, index, columns) for index, tree in enumerate(trees)],
+    }
+    learner = {
+        "attributes": {},
+        "feature_names": [],
+        "feature_types": [],
+        "gradient_booster": {"name": "gbtree", "model": model},
+        "learner_model_param": config["learner_model_param"] | {"num_feature": str(columns)},
+        "objective": config["objective"],
+    }
+    text = json.dumps({"learner": learner, "version": [3, 2, 0]})
+    return xgb.Booster(ONE_THREAD, model_file=bytearray(text, "ascii"))
+
+
+def _tree_json(tree: Tree, index: int, columns: int) -> dict[str, Any]:
+    size = len(tree.left)
+    zeros = [0.0] * size
+    return {
+        "id": index,
+        "left_children": tree.left.tolist(),
+        "right_children": (tree.left + tree.is_split).tolist(),
+        "parents": [NO_PARENT, *np.repeat(np.flatnonzero(tree.is_split), 2).tolist()],
+        "split_indices": tree.feature.tolist(),
+        "split_conditions": np.where(tree.is_split, tree.threshold, tree.value).tolist(),
+        "default_left": tree.default_left.astype(int).tolist(),
+        "base_weights": zeros,
+        "loss_changes": zeros,
+        "sum_hessian": zeros if tree.cover is None else tree.cover.tolist(),
+        "split_type": [0] * size,
+        **{f"categories{part}": [] for part in ("", "_nodes", "_segments", "_sizes")},
+        "tree_param": {
+            "num_deleted": "0",
+            "num_feature": str(columns),
+            "num_nodes": str(size),
+            "size_leaf_vector": "1",
+        },
+    }

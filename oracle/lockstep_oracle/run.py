@@ -1,0 +1,144 @@
+"""Trains official xgboost on a case, and answers questions about what it did."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+
+from lockstep_oracle.answers import ask
+from lockstep_oracle.follower import Follower
+from lockstep_oracle.gradient_reader import GradientReader
+from lockstep_oracle.handover import matrix, presented, refusals, training_matrix, training_params
+from lockstep_oracle.models import booster_of, learner_config, read_trees
+from lockstep_spec import Answers, Array, Case, Step, Trace, Tree
+from lockstep_spec.arrays import as_float32
+from lockstep_spec.case import ALIASES
+from lockstep_spec.trace import ReferenceRefusal
+
+VERSION: str = xgb.__version__
+
+
+class XGBoostRun:
+    """The whole model is trained first, in one call, so nothing can disturb its random stream."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        with refusals():
+            data = training_matrix(case)
+            objective = None if case.custom_objective is None else self._custom_objective
+            self._booster = xgb.train(training_params(case), data, case.rounds, obj=objective)
+            self._config = learner_config(self._booster)
+            _require_plain_trees(self._config)
+            self._rows = presented(case, case.X)
+            intercept = self._margins(self._rows[:1], (1, 1))[0]
+            trees = read_trees(self._booster, len(intercept))
+            final = self._booster.predict(data, output_margin=True)
+            if not (np.isfinite(final).all() and all(np.isfinite(t.value).all() for t in trees)):
+                raise ReferenceRefusal("it trains, but its margins are infinite or NaN")
+        base_score = as_float32(json.loads(self._config["learner_model_param"]["base_score"]))
+        params = _used_params(self._config)
+        cuts = None
+        if params["tree_method"] != "exact":
+            bounds, values = data.get_quantile_cut()
+            cuts = np.split(values, bounds[1:-1].astype(int))
+        self.trace = Trace(params, base_score.ravel(), intercept, trees, self._steps, cuts)
+
+    def gradients(self, margins: Array) -> tuple[Array, Array, Array | None]:
+        """g and h at these margins, and a mask of those that could only be read roughly."""
+        if self._case.custom_objective is not None:
+            grad, hess = self._case.custom_objective(margins, self._case.y)
+            return as_float32(grad), as_float32(hess), None
+        with refusals():
+            return self._reader.read(margins)
+
+    def grow(self, round_: int, grad: Array, hess: Array) -> list[Tree]:
+        """The trees that xgboost would grow in this round from these gradients."""
+        return self._follower.grow(round_, grad, hess)
+
+    def answers(self, rows: Array, shap_rows: Array) -> Answers:
+        trace = self.trace
+        with refusals():
+            return ask(self._booster, self._case, trace.trees, trace.intercept, rows, shap_rows)
+
+    def answers_of(
+        self, trees: Sequence[Tree], intercept: Array, rows: Array, shap_rows: Array
+    ) -> Answers:
+        """What xgboost makes of somebody else's trees."""
+        with refusals():
+            booster = booster_of(trees, self._config, rows.shape[1])
+            return ask(booster, self._case, trees, intercept, rows, shap_rows, True)
+
+    def path_attributions(self, trees: Sequence[Tree], intercept: Array, rows: Array) -> Array:
+        """Saabas's attributions, which are sometimes mistaken for SHAP values."""
+        data = matrix(self._case, rows, base_margin=np.tile(intercept, (len(rows), 1)))
+        booster = booster_of(trees, self._config, rows.shape[1])
+        return booster.predict(data, pred_contribs=True, approx_contribs=True, strict_shape=True)
+
+    def _steps(self) -> Iterator[Step]:
+        case, trace = self._case, self.trace
+        per_round = len(trace.trees) // case.rounds
+        if case.base_margin is None:
+            before = np.tile(trace.intercept, (len(case.X), 1))
+        else:
+            before = as_float32(case.base_margin).reshape(len(case.X), -1)
+        for round_ in range(case.rounds):
+            grad, hess, unread = self.gradients(before)
+            after = self._margins(self._rows, (round_, round_ + 1), before)
+            trees = trace.trees[round_ * per_round : (round_ + 1) * per_round]
+            yield Step(before, grad, hess, trees, after, unread)
+            before = after
+
+    def _margins(self, rows: Any, rounds: tuple[int, int], start: Array | None = None) -> Array:
+        margins = self._booster.inplace_predict(
+            rows,
+            iteration_range=rounds,
+            predict_type="margin",
+            missing=self._case.missing,
+            base_margin=start,
+            strict_shape=True,
+        )
+        return np.asarray(margins)
+
+    def _custom_objective(self, margins: Array, _: xgb.DMatrix) -> tuple[Array, Array]:
+        return self.gradients(margins.reshape(len(margins), -1))[:2]
+
+    @cached_property
+    def _reader(self) -> GradientReader:
+        return GradientReader(self._case, self._config, len(self.trace.intercept))
+
+    @cached_property
+    def _follower(self) -> Follower:
+        return Follower(self._case)
+
+
+def run_scenario(case: Case) -> Mapping[str, Any]:
+    assert case.scenario is not None
+    with refusals():
+        return case.scenario(xgb, case)
+
+
+def _require_plain_trees(config: Mapping[str, Any]) -> None:
+    booster = config["learner_train_param"]["booster"]
+    dropout = config["gradient_booster"].get("dart_train_param", {})
+    if booster != "gbtree" or any(float(dropout.get(k, 0)) for k in ("rate_drop", "one_drop")):
+        raise ReferenceRefusal("only booster=gbtree without dropout can be compared")
+    if config["learner_train_param"]["multi_strategy"] != "one_output_per_tree":
+        raise ReferenceRefusal("trees with vector leaves cannot be compared")
+
+
+def _used_params(config: Mapping[str, Any]) -> dict[str, Any]:
+    booster, objective = config["gradient_booster"], config["objective"]
+    sections = [booster["tree_train_param"], config["learner_model_param"]]
+    for part in (objective, *booster["updater"]):
+        sections += [value for value in part.values() if isinstance(value, dict)]
+    used = {name: value for section in reversed(sections) for name, value in section.items()}
+    return {
+        "objective": objective["name"],
+        "tree_method": booster["gbtree_train_param"]["tree_method"],
+        "num_parallel_tree": booster["gbtree_model_param"]["num_parallel_tree"],
+        "seed": config["generic_param"]["seed"],
+        "nthread": config["generic_param"]["nthread"],
+    } | {name: used[name] for name in sorted(used) if name not in ALIASES}
