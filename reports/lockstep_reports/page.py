@@ -1,0 +1,102 @@
+"""`index.html`: one file that needs no network, and no script to be read."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from itertools import zip_longest
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from lockstep_reports import charts, overview, wording
+from lockstep_reports.reproducers import reproducer_name
+from lockstep_reports.tree_diff import TreeDiff
+from lockstep_spec import CaseResult, Check, Finding, Result, Verdict
+
+# A finding's figures take up to 80 kB, and one mistake can give a finding in each of 250 cases.
+MAX_ILLUSTRATED = 60
+MAX_OUTLINED_CASES = 30
+
+
+def render_page(result: Result) -> str:
+    causes = overview.causes(result)
+    script = _asset("report.js")
+    page = _environment().get_template("page.html.j2")
+    return page.render(
+        result=result,
+        causes=causes,
+        illustrated=_illustrated(result, causes),
+        outline_first_trees=len(result.cases) <= MAX_OUTLINED_CASES,
+        style=Markup(_asset("page.css") + _asset("figures.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def anchor(case: CaseResult, finding: Finding | None = None) -> str:
+    """Made from the case's id, so that a link outlives a new run."""
+    name = f"{wording.slug(case.id)}-{wording.digest(case.id)}"
+    if finding is None:
+        return name
+    return f"{name}-{1 + [id(other) for other in case.findings].index(id(finding))}"
+
+
+def _illustrated(result: Result, causes: list[overview.Cause]) -> set[str]:
+    """The anchors of the findings that get figures: each cause's first, then each case's first."""
+    ranked = [anchor(cause.cases[0], cause.finding) for cause in causes if cause.finding]
+    others = [
+        (not case.fails(result.strict), index, anchor(case, finding))
+        for case in result.cases
+        for index, finding in enumerate(case.findings)
+    ]
+    ranked += [name for *_, name in sorted(others, key=lambda other: other[:2])]
+    return set(list(dict.fromkeys(ranked))[:MAX_ILLUSTRATED])
+
+
+def _digits_apart(a: float | None, b: float | None) -> list[Markup]:
+    """Both numbers, in bold from the first digit at which they part."""
+    texts = wording.apart(a, b)
+    shared = next((i for i, (x, y) in enumerate(zip_longest(*texts)) if x != y), len(texts[0]))
+    return [Markup("{}<b>{}</b>").format(text[:shared], text[shared:]) for text in texts]
+
+
+def _finalize(value: Any) -> Any:
+    return value if isinstance(value, Markup) else wording.visible(str(value))
+
+
+def _asset(name: str) -> str:
+    return files("lockstep_reports").joinpath("templates", name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("lockstep_reports"),
+        autoescape=True,
+        finalize=_finalize,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        exact=wording.exact,
+        label=wording.label,
+        one_line=wording.one_line,
+        plural=wording.plural,
+        rough=wording.rough,
+        thousands="{:,}".format,
+    )
+    environment.globals.update(
+        Check=Check,
+        Verdict=Verdict,
+        TreeDiff=TreeDiff,
+        anchor=anchor,
+        charts=charts,
+        digits_apart=_digits_apart,
+        overview=overview,
+        reproducer_name=reproducer_name,
+        wording=wording,
+    )
+    return environment

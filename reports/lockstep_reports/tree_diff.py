@@ -1,0 +1,136 @@
+"""Two trees laid over each other by path, and folded to what a reader needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lockstep_spec import Check, Verdict
+from lockstep_spec.evidence import NodeView, TreePair
+from lockstep_spec.verdict import worst
+
+BOXES_PER_LEVEL = 4
+MAX_OUTLINE_ROWS = 127
+_SLOT = 100 / BOXES_PER_LEVEL
+
+
+@dataclass(eq=False)
+class Twin:
+    """What the reference and the candidate have at one path. Either may have nothing."""
+
+    path: str
+    sides: tuple[NodeView | None, NodeView | None]
+    children: list["Twin"] = field(default_factory=list)
+
+    @cached_property
+    def differs(self) -> dict[Check, Verdict]:
+        return {check: v for node in self.sides if node for check, v in node.differs.items()}
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(self.differs.values())
+
+    @cached_property
+    def below(self) -> list["Twin"]:
+        return [twin for child in self.children for twin in (child, *child.below)]
+
+    @cached_property
+    def marks_below(self) -> int:
+        return sum(bool(twin.differs) for twin in self.below)
+
+    @cached_property
+    def is_equal(self) -> bool:
+        a, b = (n and (n.feature, n.threshold, n.default_left, n.value) for n in self.sides)
+        return a == b and not self.differs
+
+    def folded(self, side: int) -> str:
+        """What is hidden on one side when this node is folded. Empty at a leaf."""
+        node = self.sides[side]
+        if node is None or node.feature is None:
+            return ""
+        count = sum(twin.sides[side] is not None for twin in self.below)
+        if not count:
+            return "rest not stored"
+        if self.marks_below:
+            return f"+{count}, {self.marks_below} marked"
+        return f"+{count} equal" if all(t.is_equal for t in self.below) else f"+{count} nodes"
+
+
+@dataclass
+class Box:
+    twin: Twin
+    x: float
+    """Of its middle, in percent of the width; the same on both sides."""
+    parent: "Box | None" = None
+    is_open: bool = False
+
+    @property
+    def depth(self) -> int:
+        return len(self.twin.path)
+
+
+class TreeDiff:
+    def __init__(self, pair: TreePair, focus: str | None = None) -> None:
+        self.focus = focus
+        reference, candidate = ({n.path: n for n in t} for t in (pair.reference, pair.candidate))
+        paths = sorted({""} | reference.keys() | candidate.keys(), key=lambda p: (len(p), p))
+        twins = {path: Twin(path, (reference.get(path), candidate.get(path))) for path in paths}
+        for path in paths[1:]:
+            if path[:-1] in twins:
+                twins[path[:-1]].children.append(twins[path])
+        # Deepest first, so that no property recurses through a very deep tree.
+        for twin in reversed(twins.values()):
+            _ = twin.below
+        self.root = twins[""]
+        self.twins = list(twins.values())
+        self.marked = [twin for twin in self.twins if twin.differs]
+
+    def _urgency(self, twin: Twin) -> int:
+        """Of showing a node's children: 2 on the way to the finding, 1 to another mark."""
+        if self.focus is not None and self.focus.startswith(twin.path):
+            return 2
+        return int(bool(twin.differs or twin.marks_below))
+
+    def boxes(self) -> list[Box]:
+        """The drawing. However deep the tree, no level is wider than `BOXES_PER_LEVEL`."""
+        return [box for level in self._levels() for box in level]
+
+    def _levels(self) -> Iterator[list[Box]]:
+        level = [Box(self.root, 50.0)]
+        while level:
+            yield level
+            depth = level[0].depth
+            wanted = [box for box in level if box.twin.children]
+            if depth >= 2:
+                # Past the finding's children, other marks are left to the outline.
+                deep = depth > max(len(self.focus or ""), 2)
+                wanted = [box for box in wanted if self._urgency(box.twin) and not deep]
+            wanted.sort(key=lambda box: -self._urgency(box.twin))
+            for box in wanted[: BOXES_PER_LEVEL // 2]:
+                box.is_open = True
+            reach = _SLOT if depth == 0 else _SLOT / 2
+            level = [
+                Box(child, box.x + (reach if child.path[-1] == "R" else -reach), box)
+                for box in level
+                if box.is_open
+                for child in box.twin.children
+            ]
+            _spread(level)
+
+    @cached_property
+    def outlined(self) -> set[str]:
+        """The paths whose children the outline lists."""
+        parents = [twin for twin in self.twins if twin.children]
+        parents.sort(key=lambda twin: -self._urgency(twin))
+        return {twin.path for twin in parents[: MAX_OUTLINE_ROWS // 2]}
+
+    def missing_directions(self) -> list[Twin]:
+        return [twin for twin in self.marked if Check.DEFAULT_DIRECTIONS in twin.differs]
+
+
+def _spread(level: list[Box]) -> None:
+    """Moves boxes just enough that they neither overlap nor leave the drawing."""
+    least = _SLOT / 2
+    for index, box in enumerate(level):
+        most = 100 - _SLOT * (len(level) - index - 0.5)
+        box.x = min(max(box.x, least), most)
+        least = box.x + _SLOT

@@ -1,0 +1,103 @@
+"""How numbers, places and other people's text are written, in every rendering alike."""
+
+import hashlib
+import re
+
+from lockstep_spec import Check, Verdict
+from lockstep_spec.arrays import as_float32
+from lockstep_spec.evidence import NodeView
+from lockstep_spec.result import UNEXPLAINED, Divergence
+
+GENERATOR = "xgb-lockstep"
+
+SIGNS = {
+    Verdict.ERROR: "!",
+    Verdict.DIVERGED: "×",
+    Verdict.TIE: "~",
+    Verdict.CLOSE: "≈",
+    Verdict.IDENTICAL: "=",
+    Verdict.NOT_CHECKED: "–",
+}
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+# Controls, marks that reorder or break a line, and what neither XML nor UTF-8 can hold.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """Without colour codes, and with whatever else could steer a display spelt out."""
+    plain = _COLOUR_CODE.sub("", text).replace("\r\n", "\n")
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], plain)
+
+
+def one_line(text: str, limit: int = 400) -> str:
+    """Cut in the middle if too long, because an error's name and message stand at its ends."""
+    line = " ".join(visible(text).split())
+    return line if len(line) <= limit else f"{line[: limit // 2]} … {line[-limit // 2 :]}"
+
+
+def slug(text: str) -> str:
+    return "_".join(re.findall("[a-z0-9]+", text.lower()))[:60]
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
+
+
+def label(word: Check | Verdict) -> str:
+    return "SHAP" if word == Check.SHAP else word.replace("_", " ")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: list[str], limit: int = 3) -> str:
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def rough(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:.{digits}g}".replace("nan", "NaN")
+
+
+def exact(value: float | None) -> str:
+    """The fewest digits that give the value back, in float32 if it is one."""
+    if value is None:
+        return "–"
+    single = as_float32(value)[()]
+    text = str(single) if float(single) == float(value) else repr(float(value))
+    return text.removesuffix(".0").replace("nan", "NaN")
+
+
+def apart(a: float | None, b: float | None) -> tuple[str, str]:
+    """Both exactly, and never alike if they differ, as 0.1 in the two precisions would be."""
+    if a is not None and b is not None and a != b and exact(a) == exact(b) != "NaN":
+        return repr(float(a)), repr(float(b))
+    return exact(a), exact(b)
+
+
+def node_name(path: str) -> str:
+    return f"node {path}" if path else "the root"
+
+
+def place(divergence: Divergence) -> str:
+    parts = [f"round {divergence.round}"]
+    parts += [f"output {divergence.output}"] if divergence.output else []
+    parts += [] if divergence.node is None else [node_name(divergence.node)]
+    return ", ".join(parts)
+
+
+def cause_sentence(divergence: Divergence) -> str:
+    if divergence.cause == UNEXPLAINED:
+        return f"Unexplained difference in {label(divergence.check)}"
+    return divergence.cause
+
+
+def node_rule(node: NodeView) -> str:
+    if node.feature is None:
+        return f"leaf {exact(node.value)}"
+    side = "left" if node.default_left else "right"
+    return f"{node.feature} < {exact(node.threshold)}, missing goes {side}"
