@@ -1,0 +1,216 @@
+"""A model with xgboost's interface: predict, evaluate, inspect, save and load."""
+
+import copy
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from glassboost import model_file as files
+from glassboost.dmatrix import DMatrix
+from glassboost.floats import Array
+from glassboost.forest import add_trees
+from glassboost.inputs import check_names, check_types, read_per_row, read_table
+from glassboost.learner import Learner, squeeze
+from glassboost.params import UserParams
+from glassboost.treeshap import explain
+
+
+class Booster(Learner):
+    def __init__(
+        self,
+        params: UserParams | None = None,
+        cache: Sequence[DMatrix] | None = None,
+        model_file: "files.Source | Booster | None" = None,
+    ) -> None:
+        super().__init__()
+        if isinstance(model_file, Booster):
+            self.__setstate__(model_file.copy().__getstate__())
+        elif model_file is not None:
+            self.set_param("release", dict(params or {}).get("release"))
+            self.load_model(model_file)
+        for data in cache or ():
+            self._take_names(data)
+        self.set_param(params or {})
+
+    # Prediction
+
+    def predict(
+        self,
+        data: DMatrix,
+        *,
+        output_margin: bool = False,
+        pred_leaf: bool = False,
+        pred_contribs: bool = False,
+        approx_contribs: bool = False,
+        pred_interactions: bool = False,
+        validate_features: bool = True,
+        training: bool = False,
+        iteration_range: tuple[int, int] = (0, 0),
+        strict_shape: bool = False,
+    ) -> Array:
+        """Predictions, margins, the leaves reached, SHAP values or their interactions."""
+        if not isinstance(data, DMatrix):
+            raise TypeError(f"Expected a glassboost.DMatrix, not {type(data).__name__}")
+        if approx_contribs:
+            raise ValueError("glassboost does not support approx_contribs=True; its SHAP is exact")
+        if output_margin + pred_leaf + pred_contribs + pred_interactions > 1:
+            raise ValueError(
+                "Set only one of output_margin, pred_leaf, pred_contribs and pred_interactions"
+            )
+        if validate_features:
+            self._check_names(data.feature_names)
+        self._check_width(data.num_col())
+        base_score, nthread = self._base_score(data, estimate=False), self.params.nthread
+        start, stop = self._model.tree_range(iteration_range)
+        if stop - start == len(self.trees) and not (
+            pred_leaf or pred_contribs or pred_interactions
+        ):
+            return self._finish(self._margins(data, base_score).copy(), output_margin, strict_shape)
+
+        forest = self._forest(start, stop, data.num_col())
+        margins = self._start_margins(data.num_row(), data.base_margin, base_score)
+        if pred_contribs or pred_interactions:
+            values = explain(forest, data.rows, margins, nthread, pairs=pred_interactions)
+            return values if strict_shape else squeeze(values)
+        if pred_leaf:
+            leaves = np.empty((data.num_row(), stop - start), np.float32)
+            add_trees(forest, data.rows, margins, nthread, leaves)
+            per_round = len(base_score), self.params.num_parallel_tree
+            return leaves.reshape(len(leaves), -1, *per_round) if strict_shape else squeeze(leaves)
+        add_trees(forest, data.rows, margins, nthread)
+        return self._finish(margins, output_margin, strict_shape)
+
+    def inplace_predict(
+        self,
+        data: Any,
+        *,
+        iteration_range: tuple[int, int] = (0, 0),
+        predict_type: str = "value",
+        missing: float = np.nan,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        strict_shape: bool = False,
+    ) -> Array:
+        """Predict straight from an array, a data frame or a sparse matrix."""
+        if predict_type not in ("value", "margin"):
+            raise ValueError(f"predict_type={predict_type!r} must be 'value' or 'margin'")
+        rows, names, _ = read_table(data, missing, copy=False)
+        if validate_features and names is not None:
+            self._check_names(names)
+        self._check_width(rows.width, exactly=True)
+        if base_margin is not None:
+            base_margin = read_per_row(base_margin, "base_margin", rows.height)
+        base_score = self._base_score(None, estimate=False)
+        margins = self._start_margins(rows.height, base_margin, base_score)
+        forest = self._forest(*self._model.tree_range(iteration_range), rows.width)
+        add_trees(forest, rows, margins, self.params.nthread)
+        return self._finish(margins, predict_type == "margin", strict_shape)
+
+    def _finish(self, margins: Array, output_margin: bool, strict_shape: bool) -> Array:
+        values = margins if output_margin else self._objective.link.to_prediction(margins)
+        return values if strict_shape else squeeze(values)
+
+    # Files and copies
+
+    def save_raw(self, raw_format: str = "ubj") -> bytearray:
+        """The model in xgboost's format, "json" or "ubj"."""
+        if self._model.base_score is None:
+            raise ValueError("The booster has no model to save: train it or load one first")
+        return bytearray(files.encode(self._model, self.params, raw_format))
+
+    def save_model(self, fname: str | os.PathLike[str]) -> None:
+        """Write JSON if the name ends in .json, otherwise UBJSON."""
+        is_json = os.fspath(fname).lower().endswith(".json")
+        files.write_atomically(fname, self.save_raw("json" if is_json else "ubj"))
+
+    def load_model(self, fname: files.Source) -> None:
+        """Read a JSON or UBJSON model, from a file or from bytes."""
+        model, params = files.decode(fname, self.params)
+        self.__setstate__((params, model, self._sampler))
+
+    def copy(self) -> Self:
+        return copy.deepcopy(self)
+
+    __copy__ = copy
+
+    def reset(self) -> Self:
+        """Free the memory that training held."""
+        self._forget()
+        return self
+
+    def __getitem__(self, rounds: int | slice) -> Self:
+        """A booster with only these rounds."""
+        if not isinstance(rounds, slice):
+            rounds = slice(rounds, rounds + 1)
+        chosen = range(rounds.start or 0, rounds.stop or self._model.rounds, rounds.step or 1)
+        if (
+            not (chosen and chosen.step > 0 and chosen.start >= 0)
+            or chosen.stop > self._model.rounds
+        ):
+            raise IndexError(f"{chosen} is not within the model's {self._model.rounds} rounds")
+        part = type(self).__new__(type(self))
+        part.__setstate__(
+            (self.params, self._model.only_rounds(chosen), copy.deepcopy(self._sampler))
+        )
+        return part
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[i] for i in range(self._model.rounds))
+
+    # What the model holds
+
+    def num_boosted_rounds(self) -> int:
+        return self._model.rounds
+
+    def num_features(self) -> int:
+        return self._model.n_features
+
+    def attr(self, key: str) -> str | None:
+        return self._model.attributes.get(key)
+
+    def attributes(self) -> dict[str, str]:
+        return dict(self._model.attributes)
+
+    def set_attr(self, **attributes: Any) -> None:
+        """Store each value as text; None deletes."""
+        merged = self._model.attributes | attributes
+        self._model.attributes = {k: str(v) for k, v in sorted(merged.items()) if v is not None}
+
+    def _early_stopping_attr(self, key: str) -> str:
+        if key not in self._model.attributes:
+            raise AttributeError(f"`{key}` is only defined when early stopping is used.")
+        return self._model.attributes[key]
+
+    @property
+    def best_iteration(self) -> int:
+        return int(self._early_stopping_attr("best_iteration"))
+
+    @best_iteration.setter
+    def best_iteration(self, iteration: int) -> None:
+        self.set_attr(best_iteration=iteration)
+
+    @property
+    def best_score(self) -> float:
+        return float(self._early_stopping_attr("best_score"))
+
+    @best_score.setter
+    def best_score(self, score: float) -> None:
+        self.set_attr(best_score=score)
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return self._model.feature_names
+
+    @feature_names.setter
+    def feature_names(self, names: Sequence[str] | None) -> None:
+        self._model.feature_names = check_names(names, self._model.n_features or None)
+
+    @property
+    def feature_types(self) -> list[str] | None:
+        return self._model.feature_types
+
+    @feature_types.setter
+    def feature_types(self, types: Sequence[str] | None) -> None:
+        self._model.feature_types = check_types(types, self._model.n_features or None)

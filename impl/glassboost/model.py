@@ -1,0 +1,44 @@
+"""What training produces and a model file holds."""
+
+from dataclasses import dataclass, field, replace
+
+from glassboost.floats import Array
+from glassboost.tree import Tree
+
+
+@dataclass
+class Model:
+    n_features: int = 0
+    base_score: Array | None = None  # one for each output, before the link; None until trained
+    trees: list[Tree] = field(default_factory=list)  # by round, then output, then parallel tree
+    round_starts: list[int] = field(default_factory=lambda: [0])  # ends with len(trees)
+    attributes: dict[str, str] = field(default_factory=dict)
+    feature_names: list[str] | None = None
+    feature_types: list[str] | None = None
+
+    @property
+    def rounds(self) -> int:
+        return len(self.round_starts) - 1
+
+    def add_round(self, trees: list[Tree]) -> None:
+        self.trees += trees
+        self.round_starts.append(len(self.trees))
+
+    def only_rounds(self, rounds: range) -> "Model":
+        """A model of these rounds, with the same intercept and none of the attributes."""
+        part = replace(self, trees=[], round_starts=[0], attributes={})
+        for i in rounds:
+            part.add_round(self.trees[self.round_starts[i] : self.round_starts[i + 1]])
+        return part
+
+    def tree_range(self, iteration_range: tuple[int, int]) -> tuple[int, int]:
+        """The trees of the rounds from begin up to end, where an end of 0 means the last."""
+        begin, end = iteration_range
+        if not 0 <= begin <= (end or self.rounds) <= self.rounds:
+            raise ValueError(
+                f"iteration_range={iteration_range} is not within the model's {self.rounds} rounds"
+            )
+        return self.round_starts[begin], self.round_starts[end or self.rounds]
+
+    def feature_name(self, feature: int) -> str:
+        return self.feature_names[feature] if self.feature_names else f"f{feature}"

@@ -1,0 +1,218 @@
+"""Training parameters: xgboost's names, aliases, defaults and ranges, read as it reads them."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glassboost.floats import f32, nearest_float32, parameter_float
+from glassboost.release import NEWEST, RELEASES, Release
+
+UserParams: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
+
+
+def _param(default: Any, read: Callable[[str], Any]) -> Any:
+    return field(default=default, metadata={"read": read})
+
+
+def _within(read: Callable[[str], Any], low: float, high: float) -> Callable[[str], Any]:
+    def read_within(text: str) -> Any:
+        value = read(text)
+        if not np.all((low <= np.array(value)) & (np.array(value) <= high)):
+            raise ValueError(f"it must lie between {low} and {high}")
+        return value
+
+    return read_within
+
+
+def _real(default: float, low: float = 0, high: float = math.inf) -> Any:
+    return _param(f32(default), _within(parameter_float, low, high))
+
+
+def _whole(default: int, low: int = 0, high: int = 2**31 - 1) -> Any:
+    return _param(default, _within(int, low, high))
+
+
+def _choice(default: Any, *supported: str) -> Any:
+    def read(text: str) -> str:
+        if text not in supported:
+            raise ValueError(f"glassboost supports only {', '.join(supported)}")
+        return text
+
+    return _param(default, read)
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in ("0", "1", "false", "true"):
+        raise ValueError("it must be true or false")
+    return text.lower() in ("1", "true")
+
+
+def _items(text: str) -> list[str]:
+    return [item for item in text.strip("()[] ").split(",") if item.strip()]
+
+
+def _reals(text: str) -> tuple[float, ...]:
+    values = nearest_float32([float(item) for item in _items(text)])
+    if not (len(values) and np.isfinite(values).all()):
+        raise ValueError("it must be one finite number or several")
+    return tuple(values)
+
+
+def _signs(text: str) -> tuple[int, ...]:
+    return tuple(int(np.sign(int(item))) for item in _items(text))
+
+
+def _groups(text: str) -> tuple[tuple[int, ...], ...] | None:
+    if not text:
+        return None
+    groups = tuple(tuple(group) for group in json.loads(text))
+    if not all(isinstance(feature, int) and feature >= 0 for group in groups for feature in group):
+        raise ValueError("it must be lists of feature numbers or names")
+    return groups
+
+
+@dataclass(frozen=True)
+class Params:
+    """Checked parameters. Real numbers are float32."""
+
+    release: str = _choice(NEWEST, *RELEASES)
+    nthread: int = _whole(0, low=-(2**31))
+
+    objective: str = _param("reg:squarederror", str)
+    base_score: tuple[float, ...] | None = _param(None, _reals)
+    num_class: int = _whole(0)
+    num_target: int = _whole(1, low=1)
+    scale_pos_weight: float = _real(1)
+    huber_slope: float = _real(1, low=-math.inf)
+    tweedie_variance_power: float = _real(1.5, low=1, high=2)
+    quantile_alpha: tuple[float, ...] = _param((), _within(_reals, 0, 1))
+    eval_metric: tuple[str, ...] = ()
+    disable_default_eval_metric: bool = _param(False, _flag)
+
+    learning_rate: float = _real(0.3)
+    max_depth: int = _whole(6, low=1)
+    min_split_loss: float = _real(0)
+    min_child_weight: float = _real(1)
+    reg_lambda: float = _real(1)
+    reg_alpha: float = _real(0)
+    max_delta_step: float | None = _param(None, _within(parameter_float, 0, math.inf))
+    num_parallel_tree: int = _whole(1, low=1)
+    default_direction: str = _choice("learn", "learn", "left", "right")
+    monotone_constraints: tuple[int, ...] = _param((), _signs)
+    interaction_constraints: tuple[tuple[int, ...], ...] | None = _param(None, _groups)
+
+    seed: int = _whole(0, low=-(2**63), high=2**63 - 1)
+    seed_per_iteration: bool = _param(False, _flag)
+    subsample: float = _real(1, high=1)
+    colsample_bytree: float = _real(1, high=1)
+    colsample_bylevel: float = _real(1, high=1)
+
+    # These select something else in xgboost; only the value that means "the exact method" passes.
+    tree_method: str | None = _choice(None, "exact")
+    booster: str = _choice("gbtree", "gbtree")
+    device: str = _choice("cpu", "cpu")
+    process_type: str = _choice("default", "default")
+    sampling_method: str = _choice("uniform", "uniform")
+    multi_strategy: str = _choice("one_output_per_tree", "one_output_per_tree")
+    colsample_bynode: float = _real(1, low=1, high=1)
+
+    # These have no effect on xgboost's exact method, and none here.
+    max_leaves: int = _whole(0)
+    grow_policy: str = _choice("depthwise", "depthwise", "lossguide")
+    max_bin: int = _whole(256, low=2)
+    max_cat_to_onehot: int = _whole(4, low=1, high=2**32 - 1)
+    max_cat_threshold: int = _whole(64, low=1)
+    verbosity: int = _whole(1, high=3)
+    validate_parameters: bool = _param(True, _flag)
+
+    @property
+    def follows(self) -> Release:
+        return RELEASES[self.release]
+
+    def updated(self, given: UserParams, feature_names: list[str] | None = None) -> "Params":
+        """These parameters with the user's on top. None means "not given"."""
+        pairs = given.items() if isinstance(given, Mapping) else given
+        changes: dict[str, Any] = {}
+        metrics = list(self.eval_metric)
+        # Aliases go first, so that the full name wins where both are given.
+        for name, value in sorted(pairs, key=lambda pair: pair[0] not in ALIASES):
+            if value is None:
+                continue
+            if name == "eval_metric":
+                metrics += value if isinstance(value, list | tuple) else [value]
+            else:
+                changes[ALIASES.get(name, name)] = _read(name, value, feature_names or [])
+        if changes.get("num_class", 0) > 1 and self.objective == Params.objective:
+            changes.setdefault("objective", "multi:softmax")
+        params = replace(self, eval_metric=tuple(dict.fromkeys(metrics)), **changes)
+        if params.tree_method is None and params.max_leaves:
+            raise ValueError(
+                f"max_leaves={params.max_leaves} needs tree_method='hist', which glassboost does "
+                "not support. Pass tree_method='exact' to have it ignored, as xgboost then does."
+            )
+        return params
+
+
+ALIASES = {
+    "eta": "learning_rate",
+    "gamma": "min_split_loss",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "n_jobs": "nthread",
+    "random_state": "seed",
+}
+_READERS = {param.name: param.metadata["read"] for param in fields(Params) if param.metadata}
+_UNSUPPORTED = {
+    "ranking": ("lambdarank_", "ndcg_"),
+    "survival analysis": ("aft_",),
+    "DART": ("rate_drop", "skip_drop", "one_drop", "sample_type", "normalize_type"),
+    "linear boosters": ("feature_selector", "top_k"),
+    "other updaters": ("updater", "refresh_leaf", "opt_dense_col"),
+}
+
+
+def _read(name: str, value: Any, feature_names: list[str]) -> Any:
+    read = _READERS.get(ALIASES.get(name, name))
+    if read is None:
+        raise ValueError(f"Invalid parameter {name}={value!r}: {_why_unknown(name)}")
+    try:
+        if name == "monotone_constraints" and isinstance(value, Mapping):
+            signs = {_number(feature, feature_names): sign for feature, sign in value.items()}
+            return read(_text([signs.get(i, 0) for i in range(len(feature_names))]))
+        if name == "interaction_constraints" and not isinstance(value, str):
+            return read(_text([[_number(f, feature_names) for f in group] for group in value]))
+        return read(_text(value))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"Invalid parameter {name}={value!r}: {error}") from None
+
+
+def _text(value: Any) -> str:
+    """A value as xgboost's Python package hands it to its core."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    return f"[{','.join(map(_text, value))}]" if isinstance(value, list | tuple) else str(value)
+
+
+def _number(feature: Any, feature_names: list[str]) -> Any:
+    if isinstance(feature, str) and feature not in feature_names:
+        raise ValueError(f"the training data has no feature named {feature!r}")
+    return feature_names.index(feature) if isinstance(feature, str) else feature
+
+
+def _why_unknown(name: str) -> str:
+    for feature, prefixes in _UNSUPPORTED.items():
+        if str(name).startswith(prefixes):
+            return f"glassboost does not support {feature}"
+    if name == "n_estimators":
+        return "pass num_boost_round to train()"
+    return "there is no such parameter" + suggestion(name, [*_READERS, *ALIASES, "eval_metric"])
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(str(name), list(known), n=1)
+    return f". Did you mean {nearest[0]!r}?" if nearest else ""

@@ -1,0 +1,74 @@
+"""Row and column sampling, draw for draw as xgboost does it with GCC's C++ library."""
+
+import numpy as np
+
+from glassboost.floats import Array, f32
+from glassboost.jit import kernel
+from glassboost.params import Params
+
+
+def _seed(stream: np.random.Generator, seed: int) -> None:
+    """Seed a Mersenne Twister the classic way, as std::mt19937 does."""
+    np.random.RandomState(stream.bit_generator).seed(seed % 2**32)
+
+
+class Sampler:
+    """A booster's random stream. It draws rows itself, and seeds a second one to draw columns."""
+
+    def __init__(self, seed: int) -> None:
+        self._main = np.random.Generator(np.random.MT19937(0))
+        self._columns = np.random.Generator(np.random.MT19937(0))
+        self.reseed(seed)
+
+    def reseed(self, seed: int) -> None:
+        _seed(self._main, seed)
+
+    def tree_rows(self, hess: Array, params: Params) -> Array:
+        """Which rows a tree learns from. One with a negative hessian is out, and costs no draw."""
+        chosen: Array = ~(hess < 0)
+        if params.subsample < 1:
+            words = self._main.bit_generator.random_raw(2 * np.count_nonzero(chosen))
+            uniform = (words[0::2] + words[1::2] * 2.0**32) / 2.0**64
+            chosen[chosen.copy()] = uniform < float(params.subsample)
+        return chosen
+
+    def tree_features(self, count: int, params: Params) -> Array:
+        if params.follows.column_stream_per_tree:
+            seed = self._main.bit_generator.random_raw()
+            if min(params.colsample_bytree, params.colsample_bylevel) < 1:
+                _seed(self._columns, seed)
+        return self._subset(np.arange(count), params.colsample_bytree, params)
+
+    def level_features(self, tree_features: Array, params: Params) -> Array:
+        return self._subset(tree_features, params.colsample_bylevel, params)
+
+    def _subset(self, features: Array, share: float, params: Params) -> Array:
+        if share == 1:
+            return features
+        if not params.follows.column_stream_per_tree:
+            _seed(self._columns, self._main.bit_generator.random_raw())
+        shuffled = features.copy()
+        _swap_with(shuffled, _shuffle_partners(len(features), self._columns))
+        return np.sort(shuffled[: max(1, int(share * f32(len(features))))])
+
+
+def _shuffle_partners(count: int, stream: np.random.Generator) -> Array:
+    """For each place i, the place up to i that std::shuffle swaps it with.
+
+    NumPy and GCC both draw a bounded integer by Lemire's method, so their streams stay in step.
+    """
+    choices = np.arange(1, count + 1)
+    if count >= 2**16:
+        return stream.integers(choices, dtype=np.uint32).astype(np.int64)
+    # One draw serves two places. Place 0 has one choice, so it costs nothing to pair it up.
+    first, second = choices[count % 2 :: 2], choices[count % 2 + 1 :: 2]
+    partners = np.zeros(count, np.int64)
+    draws = stream.integers(first * second, dtype=np.uint32)
+    partners[first - 1], partners[second - 1] = np.divmod(draws, second)
+    return partners
+
+
+@kernel
+def _swap_with(items: Array, partners: Array) -> None:
+    for i, partner in enumerate(partners):
+        items[i], items[partner] = items[partner], items[i]

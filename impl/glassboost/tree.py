@@ -1,0 +1,56 @@
+"""One regression tree, with its nodes numbered as xgboost numbers them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glassboost.floats import Array
+from glassboost.jit import formula
+
+NODE = np.dtype(
+    [
+        *[("left", "i4"), ("right", "i4"), ("parent", "i4"), ("feature", "i4")],
+        *[("threshold", "f4"), ("value", "f4"), ("weight", "f4"), ("gain", "f4"), ("cover", "f4")],
+        ("default_left", "?"),
+    ],
+    align=True,
+)
+LEAF = -1  # the children of a leaf
+NOTHING = 2**31 - 1  # the root's parent, and the feature of a node that pruning deleted
+
+
+@formula
+def goes_left(value: float, threshold: float, default_left: bool) -> Any:
+    return (value < threshold) | (np.isnan(value) & default_left)
+
+
+class _PerNode:
+    """Shows one field of the nodes as a read-only array."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tree: "Tree", owner: type) -> Array:
+        view: Array = tree.nodes[self.name]
+        view.flags.writeable = False
+        return view
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Node 0 is the root. Pruned nodes keep their place, but nothing leads to them."""
+
+    nodes: Array
+    output: int  # the class, target or quantile that this tree adds to
+
+    left = _PerNode()  # −1 at a leaf
+    right = _PerNode()
+    parent = _PerNode()
+    feature = _PerNode()
+    threshold = _PerNode()  # smaller values go left
+    default_left = _PerNode()  # where missing values go
+    value = _PerNode()  # a leaf's output, learning rate included
+    weight = _PerNode()  # the node's best output, before the learning rate
+    gain = _PerNode()
+    cover = _PerNode()  # the sum of the hessians
