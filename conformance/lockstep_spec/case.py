@@ -71,6 +71,18 @@ class Case:
     whose name starts with "shap" is held to the bound for SHAP values.
     """
 
+    def __post_init__(self) -> None:
+        if self.rounds < 1:
+            raise InputError(f"rounds must be at least 1, not {self.rounds}")
+        if self.X.ndim != 2 or not self.X.size:
+            raise InputError(f"X must have rows and columns, but its shape is {self.X.shape}")
+        for name in ("y", "weight", "base_margin"):
+            values = getattr(self, name)
+            if values is not None and values.shape[:1] != self.X.shape[:1]:
+                raise InputError(f"X has {len(self.X)} rows, but {name} has shape {values.shape}")
+        if self.held_out is not None and self.held_out.shape[1:] != self.X.shape[1:]:
+            raise InputError(f"X has shape {self.X.shape}, but held_out {self.held_out.shape}")
+
     @property
     def full_params(self) -> dict[str, Any]:
         """The parameters as both sides get them: the case's own, over the usual defaults."""

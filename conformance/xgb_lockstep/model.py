@@ -52,6 +52,10 @@ class Model:
             raise CandidateError(f"step returned {len(trees)} trees for a round of {count}")
         return trees
 
+    def advance(self) -> None:
+        """A step whose trees are of no interest."""
+        self._send("step", gradients=None)()
+
     def trees(self, per_round: int, outputs: int) -> list[Tree]:
         if self.offers("trees"):
             return self._trees("trees", self._send("trees")(), per_round, outputs)

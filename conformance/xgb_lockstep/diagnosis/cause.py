@@ -1,0 +1,34 @@
+"""A suspicion about an engine, stated so that it can be tested."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from lockstep_spec.result import UNEXPLAINED
+from xgb_lockstep.referee.audit import Aspect
+from xgb_lockstep.referee.ground import Ground
+from xgb_lockstep.referee.rules import Rules
+
+World = tuple[Ground, Rules]
+
+
+@dataclass(frozen=True, eq=False)
+class Cause:
+    id: str
+    sentence: str
+
+
+@dataclass(frozen=True, eq=False)
+class GrowthCause(Cause):
+    aspects: tuple[Aspect, ...]
+    """What it can make go wrong."""
+    change: Callable[[Ground, Rules], World | None]
+    """How trees grow if it is true. None where it could make no difference."""
+
+
+NO_CAUSE = Cause(UNEXPLAINED, UNEXPLAINED)
+
+
+def assuming(causes: Iterable[GrowthCause], ground: Ground, rules: Rules) -> World:
+    for cause in causes:
+        ground, rules = cause.change(ground, rules) or (ground, rules)
+    return ground, rules

@@ -1,0 +1,60 @@
+"""One of the candidate's trees, kept with all that is needed to test a suspicion on it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lockstep_spec import Tree
+from xgb_lockstep.checks.trees import TreeComparison
+from xgb_lockstep.diagnosis.cause import GrowthCause, assuming
+from xgb_lockstep.referee.audit import Aspect, Audit, Fault
+from xgb_lockstep.referee.ground import Ground
+from xgb_lockstep.referee.rules import Rules
+
+Explanation = tuple[GrowthCause, ...]
+
+
+@dataclass(eq=False)
+class Exhibit:
+    round: int
+    reference: Tree
+    candidate: Tree
+    make_ground: Callable[[], Ground]
+    """Most trees are identical to the reference's, and never need it."""
+    reference_rules: Rules
+    rules: Rules
+    """With the candidate's declared conventions."""
+    comparison: TreeComparison = field(init=False)
+    _telltales: list[int] = field(default_factory=list)
+
+    @cached_property
+    def ground(self) -> Ground:
+        return self.make_ground()
+
+    @cached_property
+    def reference_audit(self) -> Audit:
+        return Audit(self.reference, self.ground, self.reference_rules)
+
+    @cached_property
+    def plain_audit(self) -> Audit:
+        return Audit(self.candidate, self.ground, self.rules)
+
+    def audit(self, causes: Explanation) -> Audit:
+        if not causes:
+            return self.plain_audit
+        return Audit(self.candidate, *assuming(causes, self.ground, self.rules))
+
+    def faults(self, audit: Audit, aspect: Aspect, nodes: Iterable[int] = ()) -> Iterator[Fault]:
+        """Leaves out what the referee would hold against xgboost as well."""
+        for fault in audit.faults(aspect, nodes or None):
+            shared = fault.node in self.comparison.agreed
+            if not (shared and self.plain_audit.fault(aspect, fault.node)):
+                yield fault
+
+    def is_reproduced(self, causes: Explanation, aspect: Aspect) -> bool:
+        """Nodes that refuted other suspicions are asked first: most are refuted at once."""
+        order = dict.fromkeys([*self._telltales, *range(len(self.candidate.left))])
+        fault = next(self.faults(self.audit(causes), aspect, order), None)
+        if fault is not None and fault.node not in self._telltales:
+            self._telltales.insert(0, fault.node)
+        return fault is None

@@ -1,0 +1,303 @@
+"""Other rules than xgboost's by which engines are known to grow trees.
+
+Where two would explain the same trees, the one listed first is named first. One id may stand for
+several forms of a mistake.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lockstep_spec.arrays import as_float32
+from xgb_lockstep.diagnosis.cause import GrowthCause, World
+from xgb_lockstep.diagnosis.gradient_causes import GRADIENT_CAUSES, GradientCause
+from xgb_lockstep.diagnosis.routing_causes import (
+    IMPUTATIONS,
+    imputation_sentence,
+    imputed_values,
+    inclusive,
+)
+from xgb_lockstep.referee.audit import Aspect
+from xgb_lockstep.referee.ground import Features, Ground, Sample
+from xgb_lockstep.referee.options import quantiles
+from xgb_lockstep.referee.rules import Rules
+
+LEAF, CHOICE, PLACEMENT, DIRECTION, STATISTICS = Aspect
+SUMS = (LEAF, CHOICE, STATISTICS)
+Change = Callable[[Ground, Rules], World | None]
+Edit = Callable[[Rules], dict[str, Any]]
+
+
+def editing(edit: Edit) -> Change:
+    def change(ground: Ground, rules: Rules) -> World | None:
+        edited = replace(rules, **edit(rules))
+        return None if edited == rules else (ground, edited)
+
+    return change
+
+
+def _rule(id_: str, sentence: str, aspects: tuple[Aspect, ...], *edits: Edit) -> list[GrowthCause]:
+    return [GrowthCause(id_, sentence, aspects, editing(edit)) for edit in edits]
+
+
+def penalty(where: tuple[str, ...], **values: float) -> Edit:
+    return lambda rules: {part: replace(getattr(rules, part), **values) for part in where}
+
+
+def _penalty_causes(name: str, field: str) -> list[GrowthCause]:
+    both = "xgboost has it in both the leaf weight and the gain."
+    forms = (
+        ("missing-from-leaf", "is missing from the leaf weight", (LEAF,), ("in_leaf",)),
+        ("missing-from-gain", "is missing from the gain", (CHOICE, STATISTICS), ("in_gain",)),
+        ("ignored", "is ignored", SUMS, ("in_leaf", "in_gain")),
+    )
+    return [
+        GrowthCause(
+            f"{name}-{id_}",
+            f"{name} {what}; {both}",
+            aspects,
+            editing(penalty(where, **{field: 0})),
+        )
+        for id_, what, aspects, where in forms
+    ]
+
+
+def _ignored(name: str, aspects: tuple[Aspect, ...], **neutral: Any) -> list[GrowthCause]:
+    id_ = f"{name.replace('_', '-')}-ignored"
+    return _rule(id_, f"The parameter {name} is ignored.", aspects, lambda _: neutral)
+
+
+def _from_gradients(cause: GradientCause) -> GrowthCause:
+    def change(ground: Ground, rules: Rules) -> World | None:
+        if (gradients := cause.applied(ground.gradients)) is None:
+            return None
+        if cause.max_delta_step is not None and "max_delta_step" not in gradients.case.params:
+            rules = replace(rules, max_delta_step=cause.max_delta_step)
+        return replace(ground, gradients=gradients), rules
+
+    return GrowthCause(cause.id, cause.sentence, SUMS, change)
+
+
+def _with_features(ground: Ground, key: object, make: Callable[[], Features]) -> Ground:
+    variants = ground.features.variants
+    if key not in variants:
+        variants[key] = make()
+    return replace(ground, features=variants[key])
+
+
+def _imputed(how: str) -> GrowthCause:
+    def change(ground: Ground, rules: Rules) -> World | None:
+        X = ground.features.X
+        if not ground.features.has_nan.any():
+            return None
+
+        def make() -> Features:
+            return Features(as_float32(np.where(np.isnan(X), imputed_values(X, how), X)))
+
+        return _with_features(ground, how, make), replace(rules, unseen_nan_left=(True, False))
+
+    return GrowthCause("nan-imputed", imputation_sentence(how), tuple(Aspect), change)
+
+
+def _quantiles(parts: int) -> list[GrowthCause]:
+    def once(ground: Ground, rules: Rules) -> World:
+        X = ground.features.X
+        cuts = (np.append(quantiles(column, parts), np.float32(np.inf)) for column in X.T)
+        return _with_features(ground, parts, lambda: Features(X, list(cuts))), rules
+
+    sentence = "Only a few quantiles of a feature are tried as thresholds; xgboost tries every gap."
+    return [
+        GrowthCause("quantile-thresholds", sentence, (CHOICE, PLACEMENT), change)
+        for change in (editing(lambda _: {"quantiles_per_node": parts}), once)
+    ]
+
+
+def _resampled(id_: str, sentence: str, other: Callable[[Ground], Sample]) -> list[GrowthCause]:
+    def taking(*fields: str) -> Change:
+        def change(ground: Ground, rules: Rules) -> World | None:
+            params = ground.gradients.case.full_params
+            rates = {"rows": ["subsample"], "levels": ["colsample_bytree", "colsample_bylevel"]}
+            if not all(min(float(params.get(n, 1)) for n in rates[part]) < 1 for part in fields):
+                return None
+            sample = replace(ground.sample, **{f: getattr(other(ground), f) for f in fields})
+            return replace(ground, sample=sample), rules
+
+        return change
+
+    forms = (("rows", "levels"), ("rows",), ("levels",))
+    return [GrowthCause(id_, sentence, SUMS, taking(*fields)) for fields in forms]
+
+
+def _everything(ground: Ground) -> Sample:
+    rows, columns = ground.features.X.shape
+    return Sample(np.arange(rows), [np.arange(columns)])
+
+
+def _unmapped(ground: Ground, rules: Rules) -> World | None:
+    X, sampled = ground.features.X, ground.sample.features(0)
+    if len(sampled) == X.shape[1] or len(ground.sample.levels) > 1:
+        return None
+    order = np.concatenate([sampled, np.arange(len(sampled), X.shape[1])])
+    sample = Sample(ground.sample.rows, [np.arange(len(sampled))])
+    return replace(ground, features=Features(X[:, order]), sample=sample), rules
+
+
+UNMAPPED_COLUMNS = GrowthCause(
+    "sampled-columns-not-mapped",
+    "Features are numbered within the tree's sample of columns, and not mapped back to the data's.",
+    tuple(Aspect),
+    _unmapped,
+)
+SAMPLING_CAUSES = (
+    *_resampled(
+        "sample-reused",
+        "The first tree's sample is used again; xgboost draws rows and columns anew for each tree.",
+        lambda ground: ground.first_sample,
+    ),
+    *_resampled("sampling-ignored", "Rows or columns are not sampled at all.", _everything),
+)
+GROWTH_CAUSES = (
+    *_rule(
+        "eta-twice",
+        "eta is applied twice; xgboost's stored leaves include it once.",
+        (LEAF,),
+        lambda r: {"eta": r.eta**2},
+    ),
+    *_rule(
+        "eta-missing",
+        "eta is not applied; xgboost's stored leaves include it once.",
+        (LEAF,),
+        lambda _: {"eta": 1.0},
+    ),
+    *_penalty_causes("lambda", "lambda_"),
+    *_penalty_causes("alpha", "alpha"),
+    *_rule(
+        "zero-read-as-unset",
+        "A parameter set to 0 is taken as unset and gets its default; to xgboost zero is zero.",
+        SUMS,
+        lambda r: penalty(("in_leaf", "in_gain"), lambda_=r.in_leaf.lambda_ or 1.0)(r),
+        lambda r: {"min_child_weight": r.min_child_weight or 1.0},
+    ),
+    *map(_from_gradients, GRADIENT_CAUSES),
+    *_rule(
+        "gain-sign-reversed",
+        "The gain is reversed, parent minus children; xgboost's is children minus parent.",
+        (CHOICE, STATISTICS),
+        lambda _: {"gain_factor": -1.0},
+    ),
+    *_rule(
+        "gain-halved",
+        "The gain is halved, as in the paper, so gamma acts twice as hard; xgboost has no ½.",
+        (CHOICE, STATISTICS),
+        lambda _: {"gain_factor": 0.5},
+        lambda r: {"gamma": 2 * r.gamma},
+    ),
+    *_rule(
+        "gamma-stops-growth",
+        "gamma stops growth here; xgboost grows first and prunes afterwards.",
+        (CHOICE,),
+        lambda r: {"gamma_stops_growth": r.gamma_stops_growth or r.gamma > 0},
+    ),
+    *_rule(
+        "gamma-in-gain",
+        "gamma is subtracted from the stated gain; xgboost states the gain before gamma.",
+        (STATISTICS,),
+        lambda r: {"gamma_in_reported_gain": r.gamma > 0},
+    ),
+    *_ignored("gamma", (CHOICE,), gamma=0.0),
+    *_rule(
+        "min-child-weight-counts-rows",
+        "min_child_weight counts rows; xgboost sums hessians.",
+        (CHOICE,),
+        lambda _: {"child_weight_counts_rows": True},
+    ),
+    *_rule(
+        "min-child-weight-exclusive",
+        "A child must weigh more than min_child_weight; to xgboost equal is enough.",
+        (CHOICE,),
+        lambda _: {"child_weight_must_exceed": True},
+    ),
+    *_ignored("min_child_weight", (CHOICE,), min_child_weight=0.0),
+    *_rule(
+        "one-level-too-deep",
+        "Trees are one level too deep; in xgboost max_depth is the most splits on a path.",
+        (CHOICE,),
+        lambda r: {"max_depth": r.max_depth + 1},
+    ),
+    *_rule(
+        "one-level-too-shallow",
+        "Trees are one level too shallow; in xgboost the root has depth 0.",
+        (CHOICE,),
+        lambda r: {"max_depth": r.max_depth - 1},
+    ),
+    *_ignored("max_delta_step", SUMS, max_delta_step=0.0),
+    *_ignored("monotone_constraints", SUMS, monotone=()),
+    *_ignored("interaction_constraints", (CHOICE,), interactions=None),
+    *_rule(
+        "light-root",
+        "A root lighter than min_child_weight is treated as in other releases: its leaf is 0 up to "
+        "xgboost 3.3, and the ordinary weight from 3.4.",
+        (LEAF,),
+        lambda r: {
+            "release": replace(r.release, light_root_is_zero=not r.release.light_root_is_zero)
+        },
+    ),
+    *_rule(
+        "threshold-at-upper-value",
+        "The threshold is the upper of the two neighbouring values; xgboost takes their midpoint.",
+        (PLACEMENT,),
+        lambda _: {"placement": "upper"},
+    ),
+    *_rule(
+        "threshold-at-lower-value",
+        "The threshold is the lower of the two neighbouring values; xgboost takes their midpoint.",
+        tuple(Aspect),
+        lambda _: {"placement": "lower"},
+        lambda _: {"placement": "lower", "routing": inclusive},
+    ),
+    *_rule(
+        "presence-threshold",
+        "A split of present against missing has another threshold than xgboost's v ± (|v| + 1e-6).",
+        (PLACEMENT,),
+        lambda _: {"presence_placement_free": True},
+    ),
+    *(cause for parts in (10, 11, 9) for cause in _quantiles(parts)),
+    *_rule(
+        "no-presence-split",
+        "No split of present against missing is tried; xgboost tries one for every feature.",
+        (CHOICE,),
+        lambda _: {"presence_splits": False},
+    ),
+    *_rule(
+        "nan-always-right",
+        "Missing values always go right; xgboost learns a direction, left if it saw none.",
+        (CHOICE, DIRECTION),
+        lambda _: {"default_direction": "right"},
+        lambda _: {"default_direction": "right", "presence_splits": False},
+    ),
+    *_rule(
+        "unseen-nan-goes-right",
+        "Missing values go right where training saw none; xgboost sends them left.",
+        (DIRECTION,),
+        lambda _: {"unseen_nan_left": (False,)},
+    ),
+    *_rule(
+        "nan-always-left",
+        "Missing values always go left; xgboost learns a direction at each split.",
+        (CHOICE, DIRECTION),
+        lambda _: {"default_direction": "left"},
+        lambda _: {"default_direction": "left", "presence_splits": False},
+    ),
+    *_ignored("default_direction", (CHOICE, DIRECTION), default_direction="learn"),
+    *map(_imputed, IMPUTATIONS),
+    *_rule(
+        "cover-counts-rows",
+        "A node's cover is its number of rows; xgboost's is its hessian sum.",
+        (STATISTICS,),
+        lambda _: {"cover_counts_rows": True},
+    ),
+    *SAMPLING_CAUSES,
+    UNMAPPED_COLUMNS,
+)

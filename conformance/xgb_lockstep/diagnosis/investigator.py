@@ -1,0 +1,172 @@
+"""Turns the differences between the trees of a case into a few findings."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from lockstep_spec import Check, Verdict
+from xgb_lockstep.checks.trees import Mismatch
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause, GrowthCause
+from xgb_lockstep.diagnosis.defects import defect_at
+from xgb_lockstep.diagnosis.exhibit import Exhibit, Explanation
+from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, LEAF, SAMPLING_CAUSES, SUMS
+from xgb_lockstep.diagnosis.search import explain, fitted_causes
+from xgb_lockstep.diagnosis.tree_evidence import tree_finding
+from xgb_lockstep.ledger import Ledger
+from xgb_lockstep.referee.audit import Aspect, Fault
+
+# One tree fits many suspicions, so the search waits for several, right ones among them.
+JURY = 8
+RIGHT_TREES_IN_JURY = 2
+FURTHER_SEARCHES = 3
+
+TIE = Cause("tie", "Both choices are the best within rounding, so either is right.")
+
+
+class Investigator:
+    def __init__(self, ledger: Ledger, conventions: Explanation) -> None:
+        self._ledger, self._conventions = ledger, conventions
+        self._right: deque[Exhibit] = deque(maxlen=RIGHT_TREES_IN_JURY)
+        self._jury: list[Exhibit] = []
+        self._rivals: list[Explanation] = []
+        self._searches_left = FURTHER_SEARCHES
+        self._unexplained: dict[Check, Check] = {}
+
+    def add(self, exhibit: Exhibit) -> None:
+        self._report_ties(exhibit)
+        if self._rivals:
+            self._reconsider(exhibit)
+        elif self._jury or _diverged(exhibit):
+            self._jury += [exhibit] if self._jury else [exhibit, *self._right]
+            if len(self._jury) >= JURY:
+                self.settle()
+        else:
+            self._right.append(exhibit)
+
+    def settle(self) -> None:
+        if self._jury and not self._rivals:
+            self._rivals = explain(self._jury)
+            for exhibit in filter(_diverged, self._jury):
+                self._report(exhibit, self._left_over(exhibit, self._rivals[0]))
+
+    def _reconsider(self, exhibit: Exhibit) -> None:
+        """A later tree may bring a cause that the first ones gave no occasion for."""
+        if not _diverged(exhibit):
+            return
+        left_over = self._left_over(exhibit, self._rivals[0])
+        if left_over and self._searches_left:
+            self._searches_left -= 1
+            self._rivals = explain([exhibit, *self._jury], self._rivals[0])
+            left_over = self._left_over(exhibit, self._rivals[0])
+        self._report(exhibit, left_over)
+
+    def _report(self, exhibit: Exhibit, left_over: dict[Fault, Aspect]) -> None:
+        causes = self._rivals[0]
+        if LEAF in left_over.values() and (own := _cause_of_one_tree(exhibit, causes)):
+            causes = (*causes, own)
+            left_over = self._left_over(exhibit, causes)
+        named = [(self._first_effect(exhibit, causes, c, left_over), c) for c in causes]
+        blamed = [(mismatch, self._with_rivals(cause)) for mismatch, cause in named if mismatch]
+        first = exhibit.comparison.having(Verdict.DIVERGED)[0]
+        defect = None if first.twin is None else defect_at(exhibit.reference_audit, first.twin)
+        if defect:
+            blamed.append((first, defect))
+        if left_over or not blamed:
+            mismatches = [_as_mismatch(exhibit, *pair) for pair in left_over.items()]
+            blamed.append((mismatches[0] if blamed else first, NO_CAUSE))
+        for mismatch, cause in sorted(blamed, key=lambda pair: pair[0].node):
+            key = self._kind_of_unexplained(mismatch, left_over) if cause is NO_CAUSE else cause.id
+            self._ledger.report(
+                key, exhibit.round, lambda m=mismatch, c=cause: tree_finding(exhibit, m, c)
+            )
+
+    def _kind_of_unexplained(self, first: Mismatch, left_over: Iterable[Fault]) -> str:
+        """Unexplained trees count as one finding if they fail a check in common."""
+        checks = [first.check, *(fault.check for fault in left_over)]
+        kind = next((self._unexplained[c] for c in checks if c in self._unexplained), first.check)
+        self._unexplained |= dict.fromkeys(checks, kind)
+        return f"{NO_CAUSE.id} {kind}"
+
+    def _with_rivals(self, cause: GrowthCause) -> Cause:
+        """Says so if another cause in its place would explain the trees as well."""
+        others = {c.id for c in self._rivals[0]} - {cause.id}
+        equals = {
+            rival.id: None
+            for causes in self._rivals
+            for rival in causes
+            if {c.id for c in causes} - {rival.id} == others and rival.id != cause.id
+        }
+        if not equals or cause not in self._rivals[0]:
+            return cause
+        return Cause(cause.id, f"{cause.sentence} (These trees also fit: {', '.join(equals)}.)")
+
+    @staticmethod
+    def _left_over(exhibit: Exhibit, causes: Explanation) -> dict[Fault, Aspect]:
+        audit = exhibit.audit(causes)
+        found = [
+            (f, aspect) for aspect in _doubtful(exhibit) for f in exhibit.faults(audit, aspect)
+        ]
+        return dict(sorted(found, key=lambda pair: pair[0].node))
+
+    @staticmethod
+    def _first_effect(
+        exhibit: Exhibit, causes: Explanation, cause: GrowthCause, left_over: dict[Fault, Aspect]
+    ) -> Mismatch | None:
+        """The first node that is only right if this cause is assumed."""
+        audit = exhibit.audit(tuple(other for other in causes if other is not cause))
+        aspects = [aspect for aspect in _doubtful(exhibit) if aspect in cause.aspects]
+        seen = [mismatch.node for mismatch in exhibit.comparison.having(Verdict.DIVERGED)]
+        for node in dict.fromkeys([*seen, *range(len(exhibit.candidate.left))]):
+            for aspect in aspects:
+                for fault in exhibit.faults(audit, aspect, [node]):
+                    if fault not in left_over:
+                        return _as_mismatch(exhibit, fault, aspect)
+        return None
+
+    def _report_ties(self, exhibit: Exhibit) -> None:
+        for tie in exhibit.comparison.having(Verdict.TIE):
+            declared = [cause for cause in self._conventions if tie.aspect in cause.aspects]
+            by_convention = tie.aspect is Aspect.PLACEMENT or (
+                tie.aspect is Aspect.DIRECTION
+                and not exhibit.ground.features.has_nan[exhibit.candidate.feature[tie.node]]
+            )
+            cause = declared[0] if declared and by_convention else TIE
+            self._ledger.report(
+                cause.id, exhibit.round, lambda t=tie, c=cause: tree_finding(exhibit, t, c)
+            )
+
+
+def shows_another_sample(exhibit: Exhibit) -> bool:
+    """The tree's sums are not those of xgboost's sample, and nothing else accounts for that."""
+    if not any(m.aspect in SUMS for m in exhibit.comparison.having(Verdict.DIVERGED)):
+        return False
+    causes = explain([exhibit], suspects=[c for c in GROWTH_CAUSES if c not in SAMPLING_CAUSES])[0]
+    if not exhibit.is_reproduced(causes, Aspect.CHOICE):
+        return True
+    wrong = len(list(exhibit.faults(exhibit.audit(causes), LEAF)))
+    return wrong > 1 and len(exhibit.ground.sample.rows) < len(exhibit.ground.features.X)
+
+
+def _diverged(exhibit: Exhibit) -> bool:
+    return bool(exhibit.comparison.having(Verdict.DIVERGED))
+
+
+def _doubtful(exhibit: Exhibit) -> list[Aspect]:
+    """Below a wrong choice nothing was compared, so there every aspect is in doubt."""
+    failed = {mismatch.aspect for mismatch in exhibit.comparison.having(Verdict.DIVERGED)}
+    unwalked = failed & {Aspect.CHOICE, Aspect.DIRECTION}
+    order = (Aspect.CHOICE, Aspect.PLACEMENT, Aspect.DIRECTION, LEAF, Aspect.STATISTICS)
+    return [aspect for aspect in order if unwalked or aspect in failed]
+
+
+def _cause_of_one_tree(exhibit: Exhibit, known: Explanation) -> GrowthCause | None:
+    """Leaves are many exact numbers, so one tree's are test enough for a cause of its own."""
+    fitted = fitted_causes(exhibit, known)
+    named = [cause for cause in GROWTH_CAUSES if fitted and cause.aspects == (LEAF,)]
+    return next((c for c in (*named, *fitted) if exhibit.is_reproduced((*known, c), LEAF)), None)
+
+
+def _as_mismatch(exhibit: Exhibit, fault: Fault, aspect: Aspect) -> Mismatch:
+    here = [m for m in exhibit.comparison.having(Verdict.DIVERGED) if m.node == fault.node]
+    twin = here[0].twin if here else None
+    same = (mismatch for mismatch in here if mismatch.aspect is aspect)
+    return next(same, Mismatch(fault.check, Verdict.DIVERGED, fault.node, twin, aspect))

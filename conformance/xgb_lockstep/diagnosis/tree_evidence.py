@@ -1,0 +1,186 @@
+"""Describes a difference between two trees for a reader."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lockstep_spec import Case, Check, Finding, Tree
+from lockstep_spec.evidence import Choice, Dispute, Evidence, GainCurve, NodeView, TreePair
+from xgb_lockstep.checks.trees import Mismatch
+from xgb_lockstep.diagnosis.cause import Cause
+from xgb_lockstep.diagnosis.exhibit import Exhibit
+from xgb_lockstep.referee.audit import Aspect, Audit
+from xgb_lockstep.referee.merit import Estimate, Spot
+from xgb_lockstep.referee.options import options_at
+
+NODES_SHOWN = 2047
+MARKS_SHOWN = 100
+CURVE_POINTS = 240
+
+
+def tree_finding(exhibit: Exhibit, mismatch: Mismatch, cause: Cause) -> Finding:
+    case, tree = exhibit.ground.gradients.case, exhibit.candidate
+    dispute = _dispute(exhibit, mismatch)
+    marks = [mismatch, *exhibit.comparison.mismatches]
+    trees = tree_pair(case, exhibit.round, exhibit.reference, tree, marks)
+    return Finding(
+        exhibit.round,
+        mismatch.check,
+        tree.paths[mismatch.node],
+        cause.sentence,
+        tree.output,
+        cause.id,
+        _observed(dispute, mismatch),
+        verdict=mismatch.verdict,
+        evidence=Evidence(trees, dispute),
+    )
+
+
+def tree_pair(
+    case: Case,
+    round_: int,
+    reference: Tree,
+    candidate: Tree,
+    mismatches: Sequence[Mismatch] = (),
+    limit: int = NODES_SHOWN,
+) -> TreePair:
+    def views(tree: Tree, marked: list[tuple[int | None, Mismatch]]) -> list[NodeView]:
+        marks = [(node, mismatch) for node, mismatch in marked if node is not None]
+        paths = [tree.paths[node] for node, _ in marks[:MARKS_SHOWN]]
+        on_the_way = {path[:length] for path in paths for length in range(len(path) + 1)}
+        shown = {
+            node: _view(case, tree, node)
+            for node, path in enumerate(tree.paths)
+            if node < limit or path[:-1] in on_the_way
+        }
+        for node, mismatch in marks:
+            if node in shown:
+                shown[node].differs.setdefault(mismatch.check, mismatch.verdict)
+        return list(shown.values())
+
+    return TreePair(
+        round_,
+        reference.output,
+        views(reference, [(mismatch.twin, mismatch) for mismatch in mismatches]),
+        views(candidate, [(mismatch.node, mismatch) for mismatch in mismatches]),
+    )
+
+
+def short(value: float) -> float:
+    """A float32 as the float whose text is its own shortest text."""
+    return float(str(value))
+
+
+def _view(case: Case, tree: Tree, node: int) -> NodeView:
+    view = NodeView(tree.paths[node], cover=None if tree.cover is None else short(tree.cover[node]))
+    if tree.is_split[node]:
+        view.feature = case.feature_name(int(tree.feature[node]))
+        view.threshold, view.default_left = (
+            short(tree.threshold[node]),
+            bool(tree.default_left[node]),
+        )
+        view.gain = None if tree.gain is None else short(tree.gain[node])
+    else:
+        view.value = short(tree.value[node])
+    return view
+
+
+def _choice(audit: Audit, node: int) -> tuple[Choice, Estimate]:
+    view = _view(audit.ground.gradients.case, audit.tree, node)
+    if not audit.tree.is_split[node]:
+        return Choice(view), audit.leaf(audit.spot(node))
+    gain, (left, right) = audit.own_gain(node), audit.sides(node)
+    return Choice(view, float(gain.value), len(left.rows), len(right.rows)), gain
+
+
+def _due_choice(audit: Audit, mismatch: Mismatch) -> tuple[Choice, Estimate, int | None]:
+    """What xgboost's rules give at a node that its own tree does not have."""
+    spot, view = audit.spot(mismatch.node), NodeView(audit.tree.paths[mismatch.node])
+    view.cover = float(audit.sums(spot).H)
+    if mismatch.check is Check.LEAVES or (best := audit.best(spot)) is None:
+        leaf = audit.leaf(spot)
+        view.value = float(leaf.value)
+        return Choice(view), leaf, None
+    places = audit.thresholds(best.feature, best.lower, best.upper, best.missing_left)
+    view.feature = audit.ground.gradients.case.feature_name(best.feature)
+    view.threshold, view.gain = short(places[0].value), float(best.gain.value)
+    view.default_left = best.missing_left or not audit.ground.features.has_nan[best.feature].item()
+    return (
+        Choice(view, view.gain, *(len(side.rows) for side in best.children)),
+        best.gain,
+        best.feature,
+    )
+
+
+def _dispute(exhibit: Exhibit, mismatch: Mismatch) -> Dispute:
+    audit, node, twin = exhibit.plain_audit, mismatch.node, mismatch.twin
+    theirs, their_merit = _choice(audit, node)
+    if twin is None:
+        ours, our_merit, feature = _due_choice(audit, mismatch)
+    else:
+        ours, our_merit = _choice(exhibit.reference_audit, twin)
+        feature = int(exhibit.reference.feature[twin]) if ours.node.feature is not None else None
+    features = [] if feature is None else [feature]
+    features += [int(audit.tree.feature[node])] if audit.tree.is_split[node] else []
+    spot = audit.spot(node)
+    merits = [m for c, m in ((ours, our_merit), (theirs, their_merit)) if c.gain is not None]
+    return Dispute(
+        rows=len(spot.rows),
+        first_rows=spot.rows[:20].tolist(),
+        missing_rows=int(np.isnan(audit.ground.features.X[spot.rows][:, features[:1]]).sum()),
+        grad_sum=float(audit.sums(spot).G),
+        hess_sum=float(audit.sums(spot).H),
+        reference=ours,
+        candidate=theirs,
+        bound=float(sum(merit.error for merit in merits or [their_merit])),
+        curves=[
+            curve for feature in dict.fromkeys(features) for curve in _curves(audit, spot, feature)
+        ],
+    )
+
+
+def _curves(audit: Audit, spot: Spot, feature: int) -> list[GainCurve]:
+    if len(spot.rows) < 2:
+        return []
+    options = options_at(audit, spot, np.array([feature]))
+    name = audit.ground.gradients.case.feature_name(feature)
+    complete = not np.isnan(audit.ground.features.X[spot.rows, feature]).any()
+    curves = []
+    for left in (True, False):
+        chosen = np.flatnonzero(
+            options.sure & (options.missing_left == left) & ~np.isnan(options.upper)
+        )
+        if chosen.size:
+            parts = np.array_split(chosen, min(CURVE_POINTS, len(chosen)))
+            peaks = [part[options.gain[part].argmax()] for part in parts]
+            middles = options.lower[peaks] / 2 + options.upper[peaks] / 2
+            gains = options.gain[peaks].tolist()
+            curves.append(GainCurve(name, left or complete, [*map(short, middles)], gains))
+    return curves
+
+
+def _observed(dispute: Dispute, mismatch: Mismatch) -> str:
+    ours, theirs = dispute.reference.node, dispute.candidate.node
+    who = "xgboost" if mismatch.twin is not None else "xgboost's rule"
+    if mismatch.aspect is Aspect.STATISTICS:
+        stated = [("gain", ours.gain, theirs.gain), ("cover", ours.cover, theirs.cover)]
+        parts = [
+            f"the {name} is {a:.7g} by {who} and {b:.7g} in the candidate"
+            for name, a, b in stated
+            if a is not None and b is not None and f"{a:.7g}" != f"{b:.7g}"
+        ]
+        return f"For the same {dispute.rows} rows, {'; '.join(parts) or 'the statistics differ'}."
+    return (
+        f"On {dispute.rows} rows, {who} {_doing(dispute.reference)}; "
+        f"the candidate {_doing(dispute.candidate)}."
+    )
+
+
+def _doing(choice: Choice) -> str:
+    node = choice.node
+    if node.feature is None:
+        return f"has the leaf {node.value:.8g}"
+    side = "left" if node.default_left else "right"
+    return (
+        f"splits at {node.feature} < {node.threshold:.9g}, missing {side} (gain {choice.gain:.7g})"
+    )

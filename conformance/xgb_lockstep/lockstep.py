@@ -1,0 +1,121 @@
+"""Checks one case from beginning to end."""
+
+import time
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+
+from lockstep_spec import Array, Case, CaseResult, Check, CheckResult, Verdict
+from lockstep_spec.trace import ReferenceRefusal
+from xgb_lockstep.blind import BlindLockstep
+from xgb_lockstep.candidate import Candidate
+from xgb_lockstep.checks.finished import check_finished
+from xgb_lockstep.checks.scenario import check_scenario
+from xgb_lockstep.ledger import INTERCEPT, Ledger
+from xgb_lockstep.match import Match
+from xgb_lockstep.process import CandidateError, CandidateRaised, Unsupported
+from xgb_lockstep.releases import release_of
+from xgb_lockstep.rounds import Lockstep
+from xgb_lockstep.sources import Installed, Source
+
+
+def check_case(case: Case, candidate: Candidate, source: Source | None = None) -> CaseResult:
+    """`source` gives the reference; by default it is the installed xgboost."""
+    started, source = time.perf_counter(), source or Installed()
+    ledger = _judge(case, candidate, source)
+    ledger.result.output = candidate.take_output()
+    if source.live and case.scenario is None:
+        _date_late_findings(ledger, case, candidate, source)
+    result = ledger.close()
+    result.first_trees = None if result.findings else result.first_trees
+    result.seconds = time.perf_counter() - started
+    return result
+
+
+def empty_result(case: Case) -> CaseResult:
+    return CaseResult(
+        case.id,
+        Verdict.NOT_CHECKED,
+        {check: CheckResult() for check in Check},
+        description=case.description,
+        rows=len(case.X),
+        columns=case.X.shape[1],
+        params=case.full_params | {"rounds": case.rounds},
+        notes=list(case.notes),
+    )
+
+
+def _judge(case: Case, candidate: Candidate, source: Source) -> Ledger:
+    ledger = Ledger(result := empty_result(case))
+    candidate.begin_case()
+    try:
+        # Overflow and 0 / 0 are what edge cases are made of; the checks fail on their outcome.
+        with np.errstate(all="ignore"):
+            _play(case, candidate, source, ledger)
+    except Unsupported as error:
+        ledger.leave_unfinished(f"The candidate does not support this case: {error}.")
+    except ReferenceRefusal as error:
+        result.refused_by = ["reference", *["candidate"] * _refuses(case, candidate, source)]
+        ledger.leave_unfinished(f"The reference refuses this case: {error}")
+    except CandidateError as error:
+        result.refused_by = ["candidate"] * isinstance(error, CandidateRaised)
+        result.verdict, result.reason = Verdict.ERROR, f"The candidate failed: {error}"
+    return ledger
+
+
+def _play(case: Case, candidate: Candidate, source: Source, ledger: Ledger) -> None:
+    release = release_of(source.version)
+    candidate.require_support(case)
+    if case.scenario is not None:
+        check_scenario(ledger, source.scenario(case), candidate.run_scenario(case, release.name))
+        return
+    started = time.perf_counter()
+    reference = source.reference(case)
+    candidate.allow_for(time.perf_counter() - started)
+    ledger.result.used_params = dict(reference.trace.params)
+    model = candidate.train(case, release.name)
+    match = Match(case, release, reference, model, candidate.declared, ledger)
+    if model.shows_trees:
+        grown = Lockstep(match).run()
+        check_finished(match, grown.trees, grown.intercept)
+        return
+
+    def margins_after(rounds: int, X: Array) -> Array:
+        if model.offers("rounds"):
+            return model.scores("predict_margin", X, match.outputs, rounds=rounds)
+        shorter = candidate.train(replace(case, rounds=rounds), release.name)
+        return shorter.scores("predict_margin", X, match.outputs)
+
+    BlindLockstep(match, margins_after).run()
+
+
+def _refuses(case: Case, candidate: Candidate, source: Source) -> bool:
+    """Whether the candidate, too, will not train on this case."""
+    try:
+        if case.scenario is not None:
+            candidate.run_scenario(case, release_of(source.version).name)
+            return False
+        model = candidate.train(case, release_of(source.version).name)
+        for _ in range(case.rounds if candidate.steps else 0):
+            model.advance()
+    except (CandidateRaised, Unsupported):
+        return True
+    except CandidateError:
+        pass  # A crash is no refusal.
+    return False
+
+
+def _date_late_findings(ledger: Ledger, case: Case, candidate: Candidate, source: Source) -> None:
+    """A fault in the finished model is dated by the shortest training that shows it."""
+    last = case.rounds - 1
+    for key, finding in ledger.findings.items():
+        late = finding.check in (Check.PREDICTIONS, Check.SHAP) and finding.rounds == [last]
+        if last and late and finding.node is None and key != INTERCEPT:
+
+            def shows(round_: int, key: str = key) -> bool:
+                return key in _judge(replace(case, rounds=round_ + 1), candidate, source).findings
+
+            finding.round = 0 if shows(0) else bisect_left(range(last), True, lo=1, key=shows)
+            finding.rounds = sorted({finding.round, last})
+    candidate.take_output()

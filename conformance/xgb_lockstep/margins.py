@@ -1,0 +1,40 @@
+"""What a list of trees adds up to."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+
+from lockstep_spec import Array, Tree
+from lockstep_spec.arrays import as_float32
+from lockstep_spec.tree import Routing, goes_left
+from xgb_lockstep.bounds import accumulation_error
+
+
+class Margins:
+    """Kept in both precisions, since it is not known in which one an engine adds."""
+
+    def __init__(self, X: Array, start: Array, routing: Routing = goes_left) -> None:
+        self._X, self._routing, self._trees = X, routing, 0
+        self.double = np.array(np.broadcast_to(start, (len(X), start.shape[-1])), float)
+        self.single = as_float32(self.double)
+        self._magnitude = np.abs(self.double)
+
+    def add(self, trees: Iterable[Tree]) -> Self:
+        for tree in trees:
+            leaves = tree.value[tree.leaves(self._X, self._routing)]
+            self.single[:, tree.output] += leaves
+            self.double[:, tree.output] += leaves
+            self._magnitude[:, tree.output] += np.abs(leaves)
+            self._trees += tree.output == 0
+        return self
+
+    def distance(self, other: Array) -> Array:
+        return np.asarray(np.maximum(np.abs(self.single - other), np.abs(self.double - other)))
+
+    def bound(self) -> Array:
+        """How far from `single` another way of adding may come out."""
+        return self.distance(self.single) + accumulation_error(self._trees, self._magnitude)
+
+    def admits(self, other: Array) -> Array:
+        return np.asarray(np.abs(other - self.single) <= self.bound())

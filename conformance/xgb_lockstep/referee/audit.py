@@ -1,0 +1,214 @@
+"""Whether each node of a tree is a right choice for its own rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from lockstep_spec import Array, Check, Tree
+from lockstep_spec.arrays import as_float32
+from xgb_lockstep.bounds import EPS, placement_error
+from xgb_lockstep.referee.ground import Ground
+from xgb_lockstep.referee.merit import Estimate, Scales, Spot
+from xgb_lockstep.referee.options import (
+    Options,
+    allowed_features,
+    directions,
+    keys_at,
+    options_at,
+)
+from xgb_lockstep.referee.rules import MINIMUM_GAIN, Rules
+
+
+class Aspect(Enum):
+    """Things about a node that can be wrong one without the other."""
+
+    LEAF = auto()
+    CHOICE = auto()
+    PLACEMENT = auto()
+    DIRECTION = auto()
+    STATISTICS = auto()
+
+
+@dataclass(frozen=True)
+class Fault:
+    node: int
+    check: Check
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    feature: int
+    lower: float
+    upper: float
+    missing_left: bool
+    left: Array
+    children: tuple[Spot, Spot]
+    gain: Estimate
+
+
+class Referee(Scales):
+    def split(self, spot: Spot, options: Options, index: int) -> Split:
+        feature, missing_left = int(options.feature[index]), bool(options.missing_left[index])
+        values = self.ground.features.X[spot.rows, feature]
+        left = np.where(np.isnan(values), missing_left, values <= options.lower[index])
+        children = self.children(spot, feature, left)
+        gain = self.gain(spot, *children)
+        lower, upper = options.lower[index], options.upper[index]
+        return Split(feature, lower, upper, missing_left, left, children, gain)
+
+    def best(self, spot: Spot) -> Split | None:
+        """The best of the splits that are allowed for certain."""
+        if spot.depth >= self.rules.max_depth or len(spot.rows) < 2:
+            return None
+        options = options_at(self, spot)
+        if not options.sure.any():
+            return None
+        return self.split(
+            spot, options, int(np.where(options.sure, options.gain, -np.inf).argmax())
+        )
+
+    def minimum_gain(self, spot: Spot) -> float:
+        return self.rules.minimum_gain(self.score(spot).value)
+
+    def must_split(self, spot: Spot) -> bool:
+        best = self.best(spot)
+        if best is None or not best.gain.least > self.minimum_gain(spot):
+            return False
+        if best.gain.least >= self.rules.gamma:
+            return True
+        return not self.rules.gamma_stops_growth and any(map(self.must_split, best.children))
+
+    def thresholds(self, feature: int, lower: float, upper: float, left: bool) -> list[Estimate]:
+        """Where the rules put the threshold between two values, of which one may be absent."""
+        cuts = self.ground.features.cuts
+        if cuts is not None:
+            inside = cuts[feature][~(cuts[feature] <= lower) & ~(cuts[feature] > upper)]
+            return [Estimate(cut, 0.0) for cut in inside[[0, -1]]] if inside.size else []
+        a, b = np.float32(lower), np.float32(upper)
+        if np.isnan(a) or np.isnan(b):
+            value = np.fmax(a, b)
+            due = value + (abs(value) + np.float32(MINIMUM_GAIN)) * (-1 if left else 1)
+        else:
+            due = {"lower": a, "upper": b, "midpoint": as_float32((float(a) + float(b)) / 2)[()]}[
+                self.rules.placement
+            ]
+        return [Estimate(due, placement_error(due, lower, upper))]
+
+
+class Audit(Referee):
+    """The referee, with one tree in front of it."""
+
+    def __init__(self, tree: Tree, ground: Ground, rules: Rules) -> None:
+        super().__init__(ground, rules)
+        self.tree = tree
+        self._spots = {0: self.root}
+        self._parents = np.repeat(np.flatnonzero(tree.is_split), 2)
+
+    def spot(self, node: int) -> Spot:
+        unplaced = []
+        ancestor = node
+        while ancestor not in self._spots:
+            ancestor = int(self._parents[ancestor - 1])
+            unplaced.append(ancestor)
+        for parent in reversed(unplaced):
+            feature, child = int(self.tree.feature[parent]), int(self.tree.left[parent])
+            sides = self.children(self._spots[parent], feature, self.goes_left(parent))
+            self._spots[child], self._spots[child + 1] = sides
+        return self._spots[node]
+
+    def sides(self, node: int) -> tuple[Spot, Spot]:
+        child = int(self.tree.left[node])
+        return self.spot(child), self.spot(child + 1)
+
+    def values(self, node: int) -> Array:
+        return np.asarray(self.ground.features.X[self.spot(node).rows, self.tree.feature[node]])
+
+    def goes_left(self, node: int) -> Array:
+        return self.rules.routing(self.tree, np.asarray(node), self.values(node))
+
+    def gap(self, node: int) -> tuple[float, float]:
+        """The values nearest to the threshold on either side; NaN where there is none."""
+        values, left = self.values(node), self.goes_left(node)
+        lower = np.fmax.reduce(values[left], initial=np.nan)
+        return lower, np.fmin.reduce(values[~left], initial=np.nan)
+
+    def own_gain(self, node: int) -> Estimate:
+        return self.gain(self.spot(node), *self.sides(node))
+
+    def cover(self, node: int) -> Estimate:
+        sums = self.sums(self.spot(node))
+        if self.rules.cover_counts_rows:
+            return Estimate(sums.count, 0.0)
+        return Estimate(sums.H, sums.H_error + EPS * sums.H)
+
+    def faults(self, aspect: Aspect, nodes: Iterable[int] | None = None) -> Iterator[Fault]:
+        for node in range(len(self.tree.left)) if nodes is None else nodes:
+            if check := self.fault(aspect, node):
+                yield Fault(node, check)
+
+    def fault(self, aspect: Aspect, node: int) -> Check | None:
+        """The check under which this aspect of the node is wrong, if it is."""
+        tree = self.tree
+        match aspect, bool(tree.is_split[node]):
+            case Aspect.LEAF, False if not self.leaf(self.spot(node)).admits(tree.value[node]):
+                return Check.LEAVES
+            case Aspect.CHOICE, False if self.must_split(self.spot(node)):
+                return Check.SPLITS
+            case Aspect.CHOICE, True:
+                return self._choice_fault(node)
+            case Aspect.PLACEMENT, True if not self._well_placed(node):
+                return Check.THRESHOLDS
+            case Aspect.DIRECTION, True if not self._well_directed(node):
+                return Check.DEFAULT_DIRECTIONS
+            case Aspect.STATISTICS, split if not self._well_described(node):
+                return Check.SPLITS if split else Check.LEAVES
+        return None
+
+    def _choice_fault(self, node: int) -> Check | None:
+        tree, rules, spot = self.tree, self.rules, self.spot(node)
+        feature, gain = int(tree.feature[node]), self.own_gain(node)
+        if spot.depth >= rules.max_depth or feature not in allowed_features(self, spot):
+            return Check.SPLITS
+        best = self.best(spot)
+        if not (self._is_option(node) and (best is None or gain.most >= best.gain.least)):
+            if best is None or best.feature != feature:
+                return Check.SPLITS
+            same_place = (best.left == self.goes_left(node))[~np.isnan(self.values(node))].all()
+            return Check.DEFAULT_DIRECTIONS if same_place else Check.THRESHOLDS
+        last = not tree.is_split[tree.left[node] : tree.left[node] + 2].any()
+        pruned = (last or rules.gamma_stops_growth) and gain.most < rules.gamma
+        return Check.SPLITS if pruned or not gain.most > self.minimum_gain(spot) else None
+
+    def _is_option(self, node: int) -> bool:
+        spot, feature, left = self.spot(node), int(self.tree.feature[node]), self.goes_left(node)
+        if np.isnan(self.gap(node)).any() and not self.rules.presence_splits:
+            return False
+        keys = keys_at(self, spot, np.array([feature]))[0]
+        if (keys[~left] == np.fmax.reduce(keys[left], initial=np.nan)).any():
+            return False
+        return self.could_admit(spot, feature, *self.sides(node))
+
+    def _well_placed(self, node: int) -> bool:
+        tree, rules, gap = self.tree, self.rules, self.gap(node)
+        if rules.quantiles_per_node or np.isnan(gap).all():
+            return True
+        if np.isnan(gap).any() and (rules.presence_placement_free or rules.placement != "midpoint"):
+            return True
+        due = self.thresholds(int(tree.feature[node]), *gap, bool(np.isnan(gap[0])))
+        actual = tree.threshold[node]
+        return any(actual == place.value or place.admits(actual) for place in due)
+
+    def _well_directed(self, node: int) -> bool:
+        return bool(self.tree.default_left[node]) in directions(self, int(self.tree.feature[node]))
+
+    def _well_described(self, node: int) -> bool:
+        tree = self.tree
+        if tree.cover is not None and not self.cover(node).admits(tree.cover[node]):
+            return False
+        if tree.gain is None or not tree.is_split[node]:
+            return True
+        deducted = self.rules.gamma if self.rules.gamma_in_reported_gain else 0.0
+        gain = self.own_gain(node)
+        return Estimate(gain.value - deducted, gain.error + EPS * deducted).admits(tree.gain[node])

@@ -1,0 +1,93 @@
+"""Every split that a node could make."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lockstep_spec import Array
+from xgb_lockstep.referee.ground import bins_of
+from xgb_lockstep.referee.merit import Scales, Spot
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Arrays with one entry for each way to part the node's rows."""
+
+    feature: Array
+    lower: Array
+    """The greatest value that goes left."""
+    upper: Array
+    """The least that goes right. NaN where only missing values do."""
+    missing_left: Array
+    gain: Array
+    sure: Array
+    """The constraints allow it, however the sums were rounded."""
+
+
+def allowed_features(scales: Scales, spot: Spot) -> Array:
+    return scales.rules.may_follow(spot.used, scales.ground.sample.features(spot.depth))
+
+
+def directions(scales: Scales, feature: int) -> tuple[bool, ...]:
+    """The values of `missing_left` that the rules try for a feature."""
+    rules, features = scales.rules, scales.ground.features
+    if rules.default_direction != "learn":
+        return (rules.default_direction == "left",)
+    if features.cuts is not None:
+        return (False, True)
+    if not features.has_nan[feature]:
+        return rules.unseen_nan_left
+    return (False, True) if features.varies[feature] else (True,)
+
+
+def keys_at(scales: Scales, spot: Spot, features: Array) -> Array:
+    """(features, rows): equal where no threshold that the rules try could part two rows."""
+    keys: Array = scales.ground.features.keys[spot.rows][:, features].T
+    if not (parts := scales.rules.quantiles_per_node):
+        return keys
+    return np.array([bins_of(values, quantiles(values, parts)) for values in keys], ndmin=2)
+
+
+def quantiles(values: Array, parts: int) -> Array:
+    present = values[~np.isnan(values)].astype(float)
+    shares = np.arange(1, parts) / parts
+    return np.quantile(present, shares).astype(np.float32) if present.size else present
+
+
+def options_at(scales: Scales, spot: Spot, features: Array | None = None) -> Options:
+    rules, gradients, total = scales.rules, scales.ground.gradients, scales.sums(spot)
+    features = allowed_features(scales, spot) if features is None else features
+    keys = keys_at(scales, spot, features)
+    values = scales.ground.features.X[spot.rows][:, features].T
+    order = np.argsort(values, axis=1)  # Missing values come last.
+    keys, values = (np.take_along_axis(array, order, axis=1) for array in (keys, values))
+    terms = (gradients.grad[spot.rows], gradients.hess[spot.rows], np.ones(total.count))
+    running = np.cumsum([term[order] for term in terms], axis=2)
+
+    present = total.count - np.isnan(keys).sum(axis=1)
+    column, last = np.nonzero(keys[:, :-1] < keys[:, 1:])
+    gappy = (present < total.count)[column]
+    with_right = np.flatnonzero(~gappy | (rules.default_direction != "left"))
+    with_left = np.flatnonzero(gappy & (rules.default_direction != "right"))
+    by_presence = np.flatnonzero((present > 0) & (present < total.count) & rules.presence_splits)
+    column = np.concatenate([column[with_left], column[with_right], by_presence])
+    last = np.concatenate([last[with_left], last[with_right], present[by_presence] - 1])
+    missing_left = np.arange(len(column)) < len(with_left)
+
+    whole = np.array([total.G, total.H, total.count])[:, None]
+    missing = whole - running[:, column, present[column] - 1]
+    left = running[:, column, last] + missing * missing_left
+    sides = (left, whole - left)
+    weights = [rules.weight(G, H, rules.in_gain, spot.limits) for G, H, _ in sides]
+    scores = [rules.score(G, H, weight) for (G, H, _), weight in zip(sides, weights, strict=True)]
+    gain = rules.gain_factor * (scores[0] + scores[1] - scales.score(spot).value)
+
+    sure = np.isfinite(gain)
+    for _, H, count in sides:
+        # A sum that is exactly the limit was not rounded onto it.
+        lightest = np.where(rules.min_child_weight == H, H, H - total.H_error)
+        sure &= scales.heavy_enough(count if rules.child_weight_counts_rows else lightest)
+    if rules.monotone:
+        sure &= rules.trend(features[column]) * (weights[0] - weights[1]) <= 0
+    lower, upper = values[column, last], values[column, last + 1]
+    return Options(features[column], lower, upper, missing_left, gain, sure)

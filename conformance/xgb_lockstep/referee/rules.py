@@ -1,0 +1,102 @@
+"""The rules by which a tree is grown: xgboost's, or those of a suspected mistake."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lockstep_spec import Array
+from lockstep_spec.tree import Routing, goes_left
+from xgb_lockstep.bounds import EPS
+from xgb_lockstep.releases import Release
+
+MINIMUM_GAIN = 1e-6
+Limits = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Penalty:
+    lambda_: float
+    alpha: float
+
+
+@dataclass(frozen=True)
+class Rules:
+    release: Release
+    eta: float
+    in_leaf: Penalty
+    in_gain: Penalty
+    gamma: float
+    min_child_weight: float
+    max_depth: int
+    max_delta_step: float
+    monotone: tuple[int, ...]
+    interactions: tuple[frozenset[int], ...] | None
+    default_direction: str
+    gamma_stops_growth: bool
+    float32_sums: bool = False
+    # xgboost has no other setting of the rest.
+    gain_factor: float = 1.0
+    gamma_in_reported_gain: bool = False
+    child_weight_counts_rows: bool = False
+    child_weight_must_exceed: bool = False
+    cover_counts_rows: bool = False
+    presence_splits: bool = True
+    unseen_nan_left: tuple[bool, ...] = (True,)
+    placement: Literal["midpoint", "lower", "upper"] = "midpoint"
+    presence_placement_free: bool = False
+    quantiles_per_node: int | None = None
+    routing: Routing = goes_left
+
+    @classmethod
+    def of(cls, used: Mapping[str, Any], release: Release) -> "Rules":
+        """From the parameters that the reference says that it used."""
+        penalty = Penalty(float(used["lambda"]), float(used["alpha"]))
+        groups = used["interaction_constraints"]
+        exact = used["tree_method"] == "exact"
+        return cls(
+            release,
+            eta=float(used["eta"]) / int(used["num_parallel_tree"]),
+            in_leaf=penalty,
+            in_gain=penalty,
+            gamma=float(used["gamma"]),
+            min_child_weight=float(np.float32(used["min_child_weight"])),
+            max_depth=int(used["max_depth"]) or 2**31,
+            max_delta_step=float(used["max_delta_step"]),
+            monotone=tuple(map(int, re.findall(r"-?\d+", used["monotone_constraints"]))),
+            interactions=tuple(map(frozenset, json.loads(groups))) if groups else None,
+            default_direction=used.get("default_direction", "learn"),
+            gamma_stops_growth=not exact,
+        )
+
+    def weight(self, G: ArrayLike, H: ArrayLike, penalty: Penalty, limits: Limits) -> Array:
+        shrunk = np.sign(G) * np.maximum(np.abs(G) - penalty.alpha, 0)
+        step = self.max_delta_step or np.inf
+        weight = np.where(np.greater(H, 0), -shrunk / np.add(H, penalty.lambda_), 0)
+        return np.asarray(weight.clip(-step, step).clip(*limits))
+
+    def score(self, G: ArrayLike, H: ArrayLike, weight: Array) -> Array:
+        """Twice the loss that a leaf of this weight saves."""
+        clipped = self.max_delta_step or any(self.monotone)
+        alpha = 0 if clipped and self.release.clipped_score_omits_alpha else self.in_gain.alpha
+        curvature = np.add(H, self.in_gain.lambda_)
+        return np.asarray(-2 * weight * G - curvature * weight**2 - 2 * alpha * np.abs(weight))
+
+    def minimum_gain(self, parent_score: float) -> float:
+        return EPS * abs(parent_score) if self.release.relative_minimum_gain else MINIMUM_GAIN
+
+    def trend(self, features: ArrayLike) -> Array:
+        """Each feature's monotone constraint."""
+        padded = np.array([*self.monotone, 0])
+        return np.asarray(padded[np.minimum(features, len(self.monotone))])
+
+    def may_follow(self, used: frozenset[int], features: Array) -> Array:
+        """Those of `features` that the interaction constraints allow below the `used` ones."""
+        if self.interactions is None or not used:
+            return features
+        allowed = used.union(*(group for group in self.interactions if used <= group))
+        return np.asarray(features[np.isin(features, list(allowed))])

@@ -1,0 +1,87 @@
+"""The one-line check for a test suite."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lockstep_fixtures.catalogue import suite
+from lockstep_reports.text import describe_case
+from lockstep_spec import Array, Case, CaseResult, InputError
+from xgb_lockstep.candidate import Candidate
+from xgb_lockstep.lockstep import check_case
+from xgb_lockstep.releases import release_of
+from xgb_lockstep.runner import make_result
+from xgb_lockstep.settings import Settings, read_settings
+from xgb_lockstep.sources import Installed
+
+
+def assert_conforms(
+    candidate: str | Callable[..., Any] | Candidate,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    params: Mapping[str, Any] | None = None,
+    rounds: int | None = None,
+    weight: ArrayLike | None = None,
+    held_out: ArrayLike | None = None,
+    case: Case | None = None,
+    strict: bool | None = None,
+) -> list[CaseResult]:
+    """Fails with the diagnosis unless the candidate conforms, and also if nothing was compared.
+
+    It checks the data given, or `case`, or with neither the suite that the settings name.
+    """
+    __tracebackhide__ = True
+    settings = read_settings(Path.cwd())
+    if case is None and X is not None and y is not None:
+        case = _case_of(X, y, weight, held_out)
+    elif any(value is not None for value in (X, y, weight, held_out)):
+        raise InputError("give X and y together, or a case in their place")
+    cases = [case] if case else suite(settings.suite, release_of(Installed().version).name)
+    cases = [
+        replace(
+            c, params={**c.params, **(params or {})}, rounds=c.rounds if rounds is None else rounds
+        )
+        for c in cases
+    ]
+    if isinstance(candidate, Candidate):
+        results = [check_case(each, candidate) for each in cases]
+    else:
+        with Candidate(candidate, settings.timeout, settings.python) as running:
+            results = [check_case(each, running) for each in cases]
+    settings.strict = settings.strict if strict is None else strict
+    require_conformance(results, settings)
+    return results
+
+
+def require_conformance(results: list[CaseResult], settings: Settings) -> None:
+    __tracebackhide__ = True
+    result = make_result(results, settings.candidate, settings=settings)
+    if result.exit_status:
+        shown = [each for each in results if each.fails(result.strict) or result.exit_status == 2]
+        stale = [f"The accepted difference {entry} no longer occurs." for entry in result.stale]
+        more = [f"{len(shown) - 3} more cases fail."] if len(shown) > 3 else []
+        raise AssertionError("\n\n".join([*map(describe_case, shown[:3]), *more, *stale]))
+
+
+def _case_of(
+    X: ArrayLike, y: ArrayLike, weight: ArrayLike | None, held_out: ArrayLike | None
+) -> Case:
+    def numbers(name: str, values: ArrayLike) -> Array:
+        try:
+            return np.asarray(values, dtype=float)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{name} must be a dense array of numbers: {error}") from error
+
+    return Case(
+        "data",
+        numbers("X", X),
+        numbers("y", y),
+        weight=None if weight is None else numbers("weight", weight),
+        held_out=None if held_out is None else numbers("held_out", held_out),
+        feature_names=tuple(map(str, getattr(X, "columns", ()))),
+    )
