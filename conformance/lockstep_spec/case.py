@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -94,6 +94,13 @@ class Case:
         """`full_params` with each alias under its short name."""
         params = self.full_params
         return params | {ALIASES[name]: params[name] for name in ALIASES if name in params}
+
+    def altered(self, params: Mapping[str, Any], rounds: int | None) -> "Case":
+        """With these parameters over its own, however either spells them."""
+        new = {ALIASES.get(name, name) for name in params}
+        kept = {k: v for k, v in self.params.items() if ALIASES.get(k, k) not in new}
+        rounds = self.rounds if rounds is None else rounds
+        return replace(self, params=kept | dict(params), rounds=rounds)
 
     def feature_name(self, feature: int) -> str:
         return self.feature_names[feature] if self.feature_names else f"f{feature}"

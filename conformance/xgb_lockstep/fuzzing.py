@@ -1,13 +1,13 @@
 """Searches drawn cases for failures, and keeps a few small ones of each kind."""
 
+import shlex
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from lockstep_fixtures.strategies import drawn_cases
-from lockstep_spec import Case, CaseResult, Finding, Verdict
+from lockstep_spec import Case, CaseResult, Check, CheckResult, Finding, Verdict
+from lockstep_spec.verdict import worst
 from xgb_lockstep.candidate import Candidate
+from xgb_lockstep.checks.numbers import add
 from xgb_lockstep.lockstep import check_case
 from xgb_lockstep.reproducer import reproducer
 from xgb_lockstep.shrinking import shrink, shrink_while
@@ -16,50 +16,71 @@ KEPT_OF_A_KIND = 3
 SECONDS_TO_SHRINK = 5.0
 
 
-@dataclass
 class Search:
-    verdicts: Counter[Verdict] = field(default_factory=Counter)
-    refusals: Counter[str] = field(default_factory=Counter)
-    """By who refused: "reference", "candidate" or "both"."""
-    kinds: Counter[str] = field(default_factory=Counter)
-    """How many cases failed in each way, such as "splits: gain-halved"."""
-    failures: list[CaseResult] = field(default_factory=list)
-    """The first few of each kind, each with a shrunk reproducer."""
-
-
-def fuzz(
-    candidate: Candidate,
-    examples: int,
-    seed: int,
-    on_case: Callable[[CaseResult], None] = lambda _: None,
-) -> Search:
     """The same seed draws the same cases, and a longer run begins with those of a shorter one."""
-    search = Search()
-    for case in islice(drawn_cases(seed), examples):
-        result = check_case(case, candidate)
-        search.verdicts[result.verdict] += 1
-        if result.refused_by:
-            search.refusals["both" if len(result.refused_by) > 1 else result.refused_by[0]] += 1
-        kinds = _kinds(result)
-        search.kinds.update(kinds.keys())
-        if wanted := [kind for kind in kinds if search.kinds[kind] <= KEPT_OF_A_KIND]:
-            kind = min(wanted, key=search.kinds.__getitem__)
-            small = _shrunk(case, candidate, kind, kinds[kind])
-            result = replace(result, reproducer=reproducer(small, candidate.name, kinds[kind]))
-            search.failures.append(result)
-        on_case(result)
-    return search
+
+    def __init__(self, candidate: Candidate, seed: int) -> None:
+        self._candidate, self._seed, self._cases = candidate, seed, drawn_cases(seed)
+        self._verdicts: Counter[Verdict] = Counter()
+        self._refusals: Counter[str] = Counter()
+        self._kinds: Counter[str] = Counter()
+        self._failures: list[CaseResult] = []
+        self._passed = {check: CheckResult() for check in Check}
+
+    def try_next(self) -> None:
+        case = next(self._cases)
+        result = check_case(case, self._candidate)
+        self._verdicts[result.verdict] += 1
+        if who := result.refused_by:
+            self._refusals["both sides" if len(who) > 1 else f"the {who[0]} alone"] += 1
+        if kinds := _kinds(result):
+            self._keep(case, result, kinds)
+        elif result.verdict is not Verdict.NOT_CHECKED:
+            for check, part in result.checks.items():
+                part.note = ""
+                add(self._passed[check], part)
+
+    def results(self) -> list[CaseResult]:
+        """The first few failures of each kind, and one case that sums up all that passed."""
+        verdict = worst(part.verdict for part in self._passed.values())
+        passed = CaseResult("fuzz/passed", verdict, self._passed)
+        passed.description = "The drawn cases that passed, taken together"
+        passed.reason = "No drawn case passed." * (verdict is Verdict.NOT_CHECKED)
+        return [*self._failures, passed]
+
+    def counts(self) -> list[str]:
+        titles = (
+            f"{self._verdicts.total():,} cases from seed {self._seed}",
+            "Refused by",
+            "Failed in",
+        )
+        return [
+            f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts.most_common())}."
+            for title, counts in zip(
+                titles, (self._verdicts, self._refusals, self._kinds), strict=True
+            )
+            if counts
+        ]
+
+    def _keep(self, case: Case, result: CaseResult, kinds: dict[str, Finding | None]) -> None:
+        self._kinds.update(kinds.keys())
+        kind = min(kinds, key=self._kinds.__getitem__)
+        if self._kinds[kind] > KEPT_OF_A_KIND:
+            return
+        candidate, finding = self._candidate, kinds[kind]
+        if finding is None:
+            small = shrink_while(case, candidate, lambda r: kind in _kinds(r), SECONDS_TO_SHRINK)
+        else:
+            small = shrink(case, candidate, finding, SECONDS_TO_SHRINK)
+        result.reproducer = reproducer(small, candidate.name, finding)
+        flags = f"--seed {self._seed} --examples {self._verdicts.total()}"
+        result.command = f"xgb-lockstep fuzz --candidate {shlex.quote(candidate.name)} {flags}"
+        self._failures.append(result)
 
 
 def _kinds(result: CaseResult) -> dict[str, Finding | None]:
     """The ways in which a case failed. A crash, or a refusal by one side, has no finding."""
     failing = [finding for finding in result.findings if finding.verdict.fails()]
     if failing or not result.fails():
-        return {f"{finding.check}: {finding.cause_id}": finding for finding in failing}
-    return {f"{result.verdict}: {result.reason.partition(':')[0]}": None}
-
-
-def _shrunk(case: Case, candidate: Candidate, kind: str, finding: Finding | None) -> Case:
-    if finding is not None:
-        return shrink(case, candidate, finding, SECONDS_TO_SHRINK)
-    return shrink_while(case, candidate, lambda result: kind in _kinds(result), SECONDS_TO_SHRINK)
+        return {f"{finding.check} ({finding.cause_id})": finding for finding in failing}
+    return {f"{result.verdict} ({result.reason.partition(':')[0]})": None}

@@ -39,7 +39,7 @@ def lockstep_check(pytestconfig: pytest.Config) -> Iterator[Callable[[Any], Any]
 
     settings = read_settings(Path.cwd())
     spec = pytestconfig.getoption("lockstep_candidate") or settings.candidate
-    compared = []
+    compared: list[bool] = []
 
     def check(case: Any) -> Any:
         __tracebackhide__ = True

@@ -23,7 +23,7 @@ def merge(results: Sequence[Result]) -> Result:
     shards = [result.shard for result in results if result.shard is not None]
     if not results or len(shards) < len(results):
         raise InputError("only results of `run --shard i/n` can be merged")
-    for what, values in {
+    alike: dict[str, list[object]] = {
         "xgboost versions": [result.reference.version for result in results],
         "candidates": [result.candidate for result in results],
         "settings of --strict": [result.strict for result in results],
@@ -31,7 +31,8 @@ def merge(results: Sequence[Result]) -> Result:
         "lists of cases": [
             f"{len(s.case_ids)} cases, #{hash(tuple(s.case_ids)):x}" for s in shards
         ],
-    }.items():
+    }
+    for what, values in alike.items():
         if len(distinct := sorted(set(map(str, values)))) > 1:
             raise InputError(f"the shards have different {what}: {' and '.join(distinct)}")
     count, seen = shards[0].count, Counter(shard.index for shard in shards)

@@ -1,7 +1,6 @@
 """The one-line check for a test suite."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +41,7 @@ def assert_conforms(
     elif any(value is not None for value in (X, y, weight, held_out)):
         raise InputError("give X and y together, or a case in their place")
     cases = [case] if case else suite(settings.suite, release_of(Installed().version).name)
-    cases = [
-        replace(
-            c, params={**c.params, **(params or {})}, rounds=c.rounds if rounds is None else rounds
-        )
-        for c in cases
-    ]
+    cases = [each.altered(params or {}, rounds) for each in cases]
     if isinstance(candidate, Candidate):
         results = [check_case(each, candidate) for each in cases]
     else:

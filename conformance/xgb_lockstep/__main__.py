@@ -1,0 +1,3 @@
+from xgb_lockstep.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""glassboost as a candidate. It is served over the same protocol as anyone else's engine."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import glassboost
+from lockstep_spec import Array, Case
+
+
+class Model:
+    def __init__(
+        self,
+        params: dict[str, Any],
+        X: Any,
+        y: Array,
+        weight: Array | None,
+        release: str,
+        base_margin: Array | None = None,
+        missing: float = np.nan,
+        sparse: bool = False,
+    ) -> None:
+        self._missing = missing
+        self._data = glassboost.DMatrix(
+            X, label=y, weight=weight, base_margin=base_margin, missing=missing
+        )
+        self._booster = glassboost.Booster(params | {"release": release}, [self._data])
+
+    def step(self, gradients: tuple[Array, Array] | None) -> list[dict[str, Array]]:
+        booster = self._booster
+        before, round_ = len(booster.trees), booster.num_boosted_rounds()
+        if gradients is None:
+            booster.update(self._data, round_)
+        else:
+            booster.boost(self._data, round_, *gradients)
+        return [
+            {
+                "left_children": tree.left,
+                "right_children": tree.right,
+                "split_indices": tree.feature,
+                "split_conditions": np.where(tree.left < 0, tree.value, tree.threshold),
+                "default_left": tree.default_left,
+                "loss_changes": tree.gain,
+                "sum_hessian": tree.cover,
+            }
+            for tree in booster.trees[before:]
+        ]
+
+    def gradients(self, margins: Array) -> tuple[Array, Array]:
+        return self._booster.gradients(self._data, margins)
+
+    def training_margins(self) -> Array:
+        return self._booster.margins(self._data)
+
+    def predict_margin(self, X: Any) -> Array:
+        return self._predict(X, output_margin=True)
+
+    def predict(self, X: Any) -> Array:
+        return self._predict(X)
+
+    def shap_values(self, X: Any) -> Array:
+        return self._predict(X, pred_contribs=True)
+
+    def _predict(self, X: Any, **how: Any) -> Array:
+        return self._booster.predict(glassboost.DMatrix(X, missing=self._missing), **how)
+
+
+def train(
+    params: dict[str, Any], X: Any, y: Array, weight: Array | None, rounds: int, **form: Any
+) -> Model:
+    model = Model(params, X, y, weight, **form)
+    for _ in range(rounds):
+        model.step(None)
+    return model
+
+
+def _run_scenario(scenario: Callable[[Any, Case], Any], case: Case, release: str) -> Any:
+    return scenario(glassboost, replace(case, params={**case.params, "release": release}))
+
+
+vars(train).update(start=Model, run_scenario=_run_scenario, shares_random_stream=True)

@@ -1,0 +1,46 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import sys
+import traceback
+
+import typer
+
+from xgb_lockstep.cli import run, search, stored
+from xgb_lockstep.cli.options import grouped
+
+COULD_NOT_CHECK = 2
+
+app = typer.Typer(
+    help="Does this implementation really equal XGBoost, and if not, why?",
+    epilog="Exit status: 0 conforms; 1 diverges, or the candidate crashed; 2 could not check.",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    run.run,
+    search.fuzz,
+    search.shrink,
+    search.mutants,
+    stored.record,
+    stored.diff,
+    stored.merge,
+    stored.report,
+):
+    app.command()(grouped(command))
+
+
+def main() -> None:
+    try:
+        app(prog_name="xgb-lockstep")
+    except Exception as error:
+        from lockstep_spec import InputError
+
+        if isinstance(error, InputError):
+            print(f"Error: {error}", file=sys.stderr)
+        else:
+            traceback.print_exc()
+        # Python's own status for an exception is 1, which would blame the candidate.
+        sys.exit(COULD_NOT_CHECK)

@@ -1,0 +1,56 @@
+"""How every command that checks something begins, shows its progress and ends."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import msgspec
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from lockstep_reports.folder import check_writable, write_report
+from lockstep_reports.terminal import print_summary
+from lockstep_spec import Result
+from xgb_lockstep.cli.options import Engine, given
+from xgb_lockstep.launch import BUILT_IN
+from xgb_lockstep.settings import Settings, read_settings
+
+Item = TypeVar("Item")
+
+
+def say(text: str, *, aside: bool = False) -> None:
+    Console(stderr=aside).print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def begin(engine: Engine, out: Path | None, **flags: Any) -> Settings:
+    """The settings, with the flags over them. A report that could not be written fails now."""
+    flags |= given(engine) | {"out": out and str(out)}
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    settings = msgspec.structs.replace(read_settings(Path.cwd()), **chosen)
+    check_writable(Path(settings.out))
+    return settings
+
+
+def announce_compiling(settings: Settings) -> None:
+    if settings.candidate == BUILT_IN:
+        from glassboost.jit import CACHE_FOLDER
+
+        if not (CACHE_FOLDER and any(Path(CACHE_FOLDER).rglob("*.nbi"))):
+            say("Numba is compiling the engine; later runs skip this.", aside=True)
+
+
+def with_progress(items: Iterable[Item], total: int, what: str) -> Iterator[Item]:
+    console, columns = Console(stderr=True), Progress.get_default_columns()[:2]
+    hidden = not console.is_terminal
+    with Progress(
+        *columns, MofNCompleteColumn(), console=console, transient=True, disable=hidden
+    ) as bar:
+        yield from bar.track(items, total, description=what)
+
+
+def finish(result: Result, out: str | Path) -> NoReturn:
+    write_report(result, Path(out))
+    print_summary(result, Console())
+    say(f"Report: {Path(out, 'index.html')}")
+    raise typer.Exit(result.exit_status)

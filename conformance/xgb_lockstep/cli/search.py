@@ -1,0 +1,71 @@
+"""The commands that look for divergences: `fuzz`, `shrink` and `mutants`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from xgb_lockstep.cli.options import Engine, FileForm, Out, Selection, Strict, option
+
+
+def fuzz(
+    engine: Engine,
+    examples: Annotated[int, option("N", "How many cases to draw.  [default: 200]", min=1)] = 200,
+    seed: Annotated[int, option("N", "The same seed draws the same cases.", min=0)] = 0,
+    out: Out = None,
+) -> None:
+    """Search drawn data and parameters for divergences."""
+    from xgb_lockstep.candidate import Candidate
+    from xgb_lockstep.cli import console
+    from xgb_lockstep.fuzzing import Search
+    from xgb_lockstep.runner import make_result
+
+    settings = console.begin(engine, out)
+    with Candidate(settings.candidate, settings.timeout, settings.python) as candidate:
+        console.announce_compiling(settings)
+        search = Search(candidate, seed)
+        for _ in console.with_progress(range(examples), examples, "Fuzzing"):
+            search.try_next()
+    result = make_result(search.results(), candidate.name)
+    result.notes += search.counts()
+    console.finish(result, settings.out)
+
+
+def shrink(
+    engine: Engine,
+    chosen: Selection,
+    form: FileForm,
+    seconds: Annotated[float, option("S", "Time for each case.  [default: 60]", min=0.1)] = 60,
+    cases: Annotated[int, option("N", "How many failing cases.  [default: 1]", min=1)] = 1,
+    out: Out = None,
+    strict: Strict = None,
+) -> None:
+    """Reduce a failing case to a small pytest file."""
+    from lockstep_reports.folder import reproducer_name
+    from xgb_lockstep.cli import console
+    from xgb_lockstep.cli.running import run_cases
+
+    settings = console.begin(engine, out, strict=strict, shrink_seconds=seconds)
+    result = run_cases(settings, chosen, form, to_shrink=cases)
+    shrunk = [Path(settings.out, reproducer_name(c)) for c in result.cases if c.reproducer]
+    result.notes += [f"Reproducer: {path}" for path in shrunk] or ["There is nothing to shrink."]
+    console.finish(result, settings.out)
+
+
+def mutants(
+    k: Annotated[str, option("TEXT", "Only those whose name holds this.", "-k")] = "",
+    jobs: Annotated[int, option("N", "Judge this many at once.", min=1)] = 1,
+    out: Out = None,
+) -> None:
+    """Prove that broken engines are caught and harmless ones pass."""
+    import joblib
+
+    from lockstep_spec import InputError
+    from xgb_lockstep.cli import console
+    from xgb_lockstep.mutants import MUTANTS, judge
+    from xgb_lockstep.runner import make_result
+
+    settings = console.begin(Engine(), out)
+    if not (chosen := [mutant for mutant in MUTANTS if k in mutant.name]):
+        raise InputError(f"-k {k} matches no mutant")
+    judged = joblib.Parallel(jobs, return_as="generator")(map(joblib.delayed(judge), chosen))
+    results = list(console.with_progress(judged, len(chosen), "Judging"))
+    console.finish(make_result(results, "mutants"), settings.out)

@@ -1,0 +1,91 @@
+"""Turns the options that choose cases into those cases."""
+
+import difflib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lockstep_fixtures.catalogue import suite
+from lockstep_spec import Case, InputError
+from lockstep_spec.case import ALIASES, DEFAULTS
+from xgb_lockstep.cli.options import FileForm, Selection, as_flags, given
+
+ROUNDS_FOR_A_FILE = 20
+# xgboost only warns about any other name, and would then train without it.
+PARAMETERS = {
+    *DEFAULTS,
+    *ALIASES,
+    *("base_score", "colsample_bylevel", "colsample_bynode", "default_direction", "huber_slope"),
+    *("expectile_alpha", "grow_policy", "interaction_constraints", "max_bin", "max_delta_step"),
+    *("max_leaves", "monotone_constraints", "num_class", "num_parallel_tree", "quantile_alpha"),
+    *("booster", "eval_metric", "nthread", "scale_pos_weight", "tweedie_variance_power"),
+}
+
+
+def select(chosen: Selection, form: FileForm, suite_name: str, release: str) -> list[Case]:
+    params = dict(map(_parameter, chosen.param or ()))
+    if chosen.data is not None:
+        return [_from_file(chosen, form, params)]
+    about_a_file = Selection(target=chosen.target, weight=chosen.weight, drop=chosen.drop)
+    if flag := next(as_flags(about_a_file, form), None):
+        raise InputError(f"{flag} describes a file, so it needs --data")
+    cases = suite(suite_name, release)
+    wanted = {id_ for text in chosen.k or [""] for id_ in _matching(text, cases, suite_name)}
+    return [case.altered(params, chosen.rounds) for case in cases if case.id in wanted]
+
+
+def read_options(form: FileForm) -> Any:
+    from lockstep_fixtures.user_data import ReadOptions
+
+    return ReadOptions(**{k: tuple(v) if type(v) is list else v for k, v in given(form).items()})
+
+
+def only(case_id: str, chosen: Selection) -> Selection:
+    return chosen if chosen.data else replace(chosen, k=[case_id])
+
+
+def _from_file(chosen: Selection, form: FileForm, params: dict[str, Any]) -> Case:
+    # This brings pandas and Arrow with it, which a suite does not need.
+    from lockstep_fixtures.user_data import case_from_file
+
+    assert chosen.data is not None
+    if chosen.suite or chosen.k:
+        raise InputError("--data makes one case, so it cannot go with --suite or -k")
+    return case_from_file(
+        chosen.data,
+        target=chosen.target,
+        weight=chosen.weight,
+        drop=chosen.drop or (),
+        params=params,
+        rounds=chosen.rounds or ROUNDS_FOR_A_FILE,
+        options=read_options(form),
+    )
+
+
+def _matching(text: str, cases: Sequence[Case], suite_name: str) -> list[str]:
+    ids = [case.id for case in cases]
+    if found := [text] if text in ids else [id_ for id_ in ids if text in id_]:
+        return found
+    more = " --suite full has more." if suite_name != "full" else ""
+    raise InputError(
+        f"-k {text} matches no case of the {suite_name} suite.{_nearest(text, ids)}{more}"
+    )
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not value:
+        raise InputError(f"--param takes key=value, such as max_depth=4, not {text!r}")
+    if name not in PARAMETERS:
+        hint = " Use --rounds." if name == "n_estimators" else _nearest(name, PARAMETERS)
+        raise InputError(f"--param {name} is no parameter that can be checked.{hint}")
+    try:
+        # xgboost takes constraints as text, and would read a list as one of feature names.
+        return name, value if name.endswith("_constraints") else json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _nearest(text: str, among: Any) -> str:
+    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(text, among, 1))
