@@ -4,31 +4,46 @@ from typing import NamedTuple
 
 
 class Release(NamedTuple):
-    version: tuple[int, int, int]
+    """The defaults are xgboost 3.2's ways."""
+
+    version: tuple[int, int, int] = (3, 2, 0)
     #: One generator, seeded for each tree, draws all its columns. Later: one for each draw.
-    column_stream_per_tree: bool
+    column_stream_per_tree: bool = True
     #: Scores are float32 throughout; a node under min_child_weight has weight 0; a child may have
     #: no hessian; monotone constraints that are all 0 still switch the score's formula.
-    classic_gain: bool
+    classic_gain: bool = True
     #: Under interaction constraints the root sees only features numbered below the row count.
-    root_features_end_at_row_count: bool
+    root_features_end_at_row_count: bool = True
     #: A split must gain a share of its parent's score, in place of a fixed 1e-6.
-    relative_min_gain: bool
+    relative_min_gain: bool = False
     #: The monotone bound between weights a and b is a + (b − a)/2, in place of (a + b)/2.
-    bound_by_half_step: bool
-    #: A custom metric is rounded to six decimals.
-    rounds_custom_metrics: bool
+    bound_by_half_step: bool = False
     #: Which edition of the objectives applies; `objectives.REVISIONS` lists what each one changes.
-    objectives: int
+    objectives: int = 0
+    #: mphe and poisson-nloglik are float32; mlogloss is not added up in blocks; rows of weight 0
+    #: can spoil a metric; a custom metric is rounded to six decimals.
+    classic_metrics: bool = True
+    #: LearningRateScheduler's rate for a round is set only once that round is over.
+    schedules_late: bool = True
+    #: trees_to_dataframe holds the text dump's numbers, with no Target and no nullable types.
+    plain_node_table: bool = True
 
 
-# fmt: off
-RELEASES = {
-    #                         stream classic root   relative half   rounds objectives
-    "3.2": Release((3, 2, 0), True,  True,   True,  False,   False, True,  0),
-    "3.3": Release((3, 3, 0), False, True,   True,  False,   False, True,  0),
-    "3.4": Release((3, 4, 0), False, False,  True,  False,   False, True,  1),
-    "3.5": Release((3, 5, 0), False, False,  False, True,    True,  False, 2),
-}
-# fmt: on
+RELEASES = {"3.2": Release()}
+RELEASES["3.3"] = RELEASES["3.2"]._replace(version=(3, 3, 0), column_stream_per_tree=False)
+RELEASES["3.4"] = RELEASES["3.3"]._replace(
+    version=(3, 4, 0),
+    classic_gain=False,
+    objectives=1,
+    plain_node_table=False,
+)
+RELEASES["3.5"] = RELEASES["3.4"]._replace(
+    version=(3, 5, 0),
+    root_features_end_at_row_count=False,
+    relative_min_gain=True,
+    bound_by_half_step=True,
+    objectives=2,
+    classic_metrics=False,
+    schedules_late=False,
+)
 NEWEST = list(RELEASES)[-1]
