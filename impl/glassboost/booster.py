@@ -2,19 +2,23 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import IO, Any, Self, TypeAlias
 
 import numpy as np
 
+from glassboost import dumps, metrics
 from glassboost import model_file as files
 from glassboost.dmatrix import DMatrix
 from glassboost.floats import Array
 from glassboost.forest import add_trees
 from glassboost.inputs import check_names, check_types, read_per_row, read_table
 from glassboost.learner import Learner, squeeze
+from glassboost.losses import softmax
 from glassboost.params import UserParams
 from glassboost.treeshap import explain
+
+CustomMetric: TypeAlias = Callable[[Array, DMatrix], tuple[str, float] | list[tuple[str, float]]]
 
 
 class Booster(Learner):
@@ -25,14 +29,17 @@ class Booster(Learner):
         model_file: "files.Source | Booster | None" = None,
     ) -> None:
         super().__init__()
+        params = list(params.items() if isinstance(params, Mapping) else params or ())
         if isinstance(model_file, Booster):
             self.__setstate__(model_file.copy().__getstate__())
         elif model_file is not None:
-            self.set_param("release", dict(params or {}).get("release"))
+            self.set_param("release", dict(params).get("release"))
             self.load_model(model_file)
         for data in cache or ():
             self._take_names(data)
-        self.set_param(params or {})
+        self.set_param(params)
+        for metric in self.params.eval_metric:
+            metrics.parse(metric)
 
     # Prediction
 
@@ -112,6 +119,46 @@ class Booster(Learner):
         values = margins if output_margin else self._objective.link.to_prediction(margins)
         return values if strict_shape else squeeze(values)
 
+    # Evaluation
+
+    def scores(
+        self,
+        evals: Sequence[tuple[DMatrix, str]],
+        feval: CustomMetric | None = None,
+        output_margin: bool = True,
+    ) -> dict[tuple[str, str], float]:
+        """The value of each metric, under the data set's name and its own."""
+        params, objective, found = self.params, self._objective, []
+        default = objective.metric.format(rho=params.tweedie_variance_power)
+        listed = params.eval_metric or [default] * (not params.disable_default_eval_metric)
+        for data, name in evals:
+            self._take_names(data)
+            margins = self._margins(data, self._base_score(data, estimate=False))
+            of_classes = params.objective.startswith("multi:")
+            values = softmax(margins) if of_classes else objective.link.to_prediction(margins)
+            own = dict(metrics.evaluate(metric, values, self._task(data)) for metric in listed)
+            found += [((name, metric), score) for metric, score in own.items()]
+            custom = feval(self.predict(data, output_margin=output_margin), data) if feval else []
+            for metric, score in custom if isinstance(custom, list) else [custom]:
+                kept = f"{score:f}" if params.follows.classic_metrics else score
+                found.append(((name, metric), float(kept)))
+        if len(dict(found)) < len(found):
+            raise ValueError(f"evals and metrics need distinct names: {[key for key, _ in found]}")
+        return dict(found)
+
+    def eval_set(
+        self,
+        evals: Sequence[tuple[DMatrix, str]],
+        iteration: int = 0,
+        feval: CustomMetric | None = None,
+        output_margin: bool = True,
+    ) -> str:
+        scores = self.scores(evals, feval, output_margin).items()
+        return f"[{iteration}]" + "".join(f"\t{'-'.join(key)}:{x:.17f}" for key, x in scores)
+
+    def eval(self, data: DMatrix, name: str = "eval", iteration: int = 0) -> str:
+        return self.eval_set([(data, name)], iteration)
+
     # Files and copies
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
@@ -161,11 +208,41 @@ class Booster(Learner):
 
     # What the model holds
 
+    def get_score(self, *, importance_type: str = "weight") -> dict[str, float]:
+        return dumps.importance(self._model, importance_type)
+
+    get_fscore = get_score
+
+    def get_dump(self, *, with_stats: bool = False, dump_format: str = "text") -> list[str]:
+        if dump_format not in ("text", "json"):
+            raise ValueError(f"glassboost does not support dump_format={dump_format!r}")
+        dump = dumps.as_text if dump_format == "text" else dumps.as_json
+        return [dump(self._model, tree, with_stats) for tree in self.trees]
+
+    def dump_model(self, fout: str | os.PathLike[str] | IO[str], **options: Any) -> None:
+        """Write what `get_dump` gives under the same options."""
+        trees = self.get_dump(**options)
+        text = "".join(f"booster[{i}]:\n{tree}" for i, tree in enumerate(trees))
+        if options.get("dump_format") == "json":
+            text = "[\n" + ",\n".join(trees) + "\n]"
+        if isinstance(fout, str | os.PathLike):
+            files.write_atomically(fout, text.encode())
+        else:
+            fout.write(text)
+
+    def trees_to_dataframe(self) -> Any:
+        return dumps.as_table(self._model, self.params.follows.plain_node_table)
+
     def num_boosted_rounds(self) -> int:
         return self._model.rounds
 
     def num_features(self) -> int:
         return self._model.n_features
+
+    @property
+    def base_score(self) -> Array | None:
+        """The intercept of each output, before it becomes a margin."""
+        return copy.copy(self._model.base_score)
 
     def attr(self, key: str) -> str | None:
         return self._model.attributes.get(key)

@@ -21,7 +21,7 @@ EPSILON = f32(1e-6)
 LARGEST = np.finfo(np.float32).max
 TINY = np.finfo(np.float32).tiny
 
-_EXP, _EXPM1, _LOG, _LOG1P, _TANH, _HYPOT = range(6)
+_EXP, _LOG, _LOG1P, _LGAMMA, _TANH, _HYPOT = range(6)
 
 
 @kernel
@@ -29,37 +29,43 @@ def _call_libm(function: int, values: Array, second: Array) -> None:
     for i, x in enumerate(values):
         if function == _EXP:
             values[i] = math.exp(x)
-        elif function == _EXPM1:
-            values[i] = math.expm1(x)
         elif function == _LOG:
             values[i] = math.log(x)
         elif function == _LOG1P:
             values[i] = math.log1p(x)
+        elif function == _LGAMMA:
+            values[i] = math.lgamma(x)
         elif function == _TANH:
             values[i] = math.tanh(x)
         else:
             values[i] = math.hypot(x, second[i])
 
 
-def _libm(function: int) -> Callable[..., Array]:
-    """The C library's float32 function, on arrays. NumPy's own differ in the last bit."""
+def _libm(function: int, dtype: type = np.float32) -> Callable[..., Array]:
+    """The C library's function, on arrays. NumPy's own differ in the last bit."""
 
     def apply(x: ArrayLike, y: ArrayLike | None = None) -> Array:
-        values = np.array(x, np.float32, order="C")
-        second = values if y is None else np.full(values.shape, y, np.float32)
+        values: Array = np.array(x, dtype, order="C")
+        second = values if y is None else np.full(values.shape, y, dtype)
         _call_libm(function, values.reshape(-1), second.reshape(-1))
         return values
 
     return apply
 
 
-expf, expm1f, logf, log1pf, tanhf, hypotf = map(_libm, range(6))
+expf, logf, log1pf, lgammaf, tanhf, hypotf = map(_libm, range(6))
+log, lgamma = _libm(_LOG, np.float64), _libm(_LGAMMA, np.float64)
 
 
 def ordered_sum(values: Array, dtype: type = np.float64) -> Any:
     """Add up the rows one after another. np.sum adds in pairs, which rounds differently."""
     zero: Array = np.zeros(values.shape[1:], dtype)
     return zero + np.cumsum(values, axis=0, dtype=dtype)[-1] if len(values) else zero
+
+
+def shortest(values: Array) -> Array:
+    """Each float32 as the float64 with the fewest decimal digits that stands for it."""
+    return values.astype(str).astype(float)
 
 
 def nearest_float32(decimals: ArrayLike) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glassboost import ubjson
-from glassboost.floats import Array, f32, nearest_float32
+from glassboost.floats import Array, f32, nearest_float32, shortest
 from glassboost.inputs import check_names, check_types
 from glassboost.model import Model
 from glassboost.objectives import find_objective
@@ -65,8 +65,7 @@ def encode(model: Model, params: Params, raw_format: str) -> bytes:
 
 
 def _as_list(array: Array) -> Any:
-    """A float32 is written with the fewest digits that bring it back."""
-    return (array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist()
+    return (shortest(array) if array.dtype.kind == "f" else array).tolist()
 
 
 def _number_text(value: Any) -> str:

@@ -87,7 +87,7 @@ _ZERO_OR_ONE = Labels("0 or 1", lambda y, _: (y == 0) | (y == 1))
 _POSITIVE = Labels("above 0", lambda y, _: y > 0)
 _COUNTS = Labels("0 or more", lambda y, _: y >= 0)
 _ABOVE_MINUS_ONE = Labels("above -1", lambda y, _: y > -1)
-_CLASSES = Labels(
+CLASSES = Labels(
     "a whole number from 0 to num_class - 1",
     lambda y, params: (y >= 0) & (y < params.num_class) & (y == np.floor(y)),
 )
@@ -100,7 +100,7 @@ def _alpha_quantiles(task: Task, *, interpolate: bool = True) -> Any:
 _scaled = partial(Objective, scales_positives=True, mean_unless_scaled=True)
 _logistic = partial(_scaled, losses.logistic, labels=_PROBABILITIES)
 _multiclass = partial(
-    Objective, losses.multiclass, "mlogloss", intercepts.class_log_shares, labels=_CLASSES
+    Objective, losses.multiclass, "mlogloss", intercepts.class_log_shares, labels=CLASSES
 )
 
 #: As in xgboost 3.2.
