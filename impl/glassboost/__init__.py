@@ -3,13 +3,23 @@
 from importlib import import_module
 from typing import Any
 
-from glassboost import callback
+from glassboost import callback, diagnostics
 from glassboost.booster import Booster
 from glassboost.dmatrix import DMatrix
+from glassboost.inspection import round_gradients, why_split
 from glassboost.training import train
 from glassboost.tree import Tree
 
-__all__ = ["Booster", "DMatrix", "Tree", "callback", "train"]
+__all__ = [
+    "Booster",
+    "DMatrix",
+    "Tree",
+    "callback",
+    "diagnostics",
+    "round_gradients",
+    "train",
+    "why_split",
+]
 
 #: These need scikit-learn, which is slow to import, so each waits until it is asked for.
 _LAZY = dict.fromkeys(["XGBModel", "XGBRegressor", "XGBClassifier"], "estimators")

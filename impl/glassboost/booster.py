@@ -15,6 +15,7 @@ from glassboost.forest import add_trees
 from glassboost.inputs import check_names, check_types, read_per_row, read_table
 from glassboost.learner import Learner, squeeze
 from glassboost.losses import softmax
+from glassboost.model import Model
 from glassboost.params import UserParams
 from glassboost.treeshap import explain
 
@@ -26,12 +27,14 @@ class Booster(Learner):
         self,
         params: UserParams | None = None,
         cache: Sequence[DMatrix] | None = None,
-        model_file: "files.Source | Booster | None" = None,
+        model_file: "files.Source | Booster | Model | None" = None,
     ) -> None:
         super().__init__()
         params = list(params.items() if isinstance(params, Mapping) else params or ())
         if isinstance(model_file, Booster):
             self.__setstate__(model_file.copy().__getstate__())
+        elif isinstance(model_file, Model):
+            self._model = model_file
         elif model_file is not None:
             self.set_param("release", dict(params).get("release"))
             self.load_model(model_file)

@@ -123,15 +123,20 @@ class DMatrix:
     def feature_types(self, types: Sequence[str] | None) -> None:
         self._types = check_types(types, self.num_col())
 
+    def get_data(self) -> Any:
+        """The values that are not missing, as a SciPy CSR matrix."""
+        from scipy.sparse import csr_matrix
+
+        rows, present = self.rows, np.flatnonzero(~np.isnan(self.rows.values))
+        starts = rows.starts if is_sparse(rows) else np.arange(rows.height + 1) * rows.width
+        features = rows.features[present] if is_sparse(rows) else present % rows.width
+        stored = rows.values[present], features, np.searchsorted(present, starts)
+        return csr_matrix(stored, (rows.height, rows.width))
+
     def slice(self, rindex: Any) -> "DMatrix":
         """The rows with these numbers."""
         rows, chosen = self.rows, np.asarray(rindex, np.int64)
-        if is_sparse(rows):
-            from scipy.sparse import csr_array
-
-            data = csr_array((rows.values, rows.features, rows.starts), (rows.height, rows.width))
-        else:
-            data = rows.values.reshape(rows.height, rows.width)
+        data = self.get_data() if is_sparse(rows) else rows.values.reshape(rows.height, rows.width)
         part = DMatrix(np.empty((0, rows.width)))
         part.rows = read_table(data[chosen], None, copy=False).rows
         for name in ("label", "weight", "base_margin"):

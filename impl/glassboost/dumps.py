@@ -78,7 +78,10 @@ def as_text(model: Model, tree: Tree, with_stats: bool) -> str:
             line += f"leaf={node['value']:.9g}"
         else:
             name, threshold, yes, no, missing = _question(model, node)
-            name, stats = json.dumps(name, ensure_ascii=False)[1:-1], f",gain={node['gain']:.9g}{stats}"
+            name, stats = (
+                json.dumps(name, ensure_ascii=False)[1:-1],
+                f",gain={node['gain']:.9g}{stats}",
+            )
             if threshold is None:
                 line = f"{number}:[{name}] yes={yes},no={no}"
             else:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import field, fields, make_dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -42,6 +43,9 @@ class XGBModel(_Parameters, BaseEstimator):
 
     `validation_fraction` is the share of the rows that `fit` sets aside as its last `eval_set`.
     """
+
+    _booster: Booster
+    objective: Any
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
@@ -98,7 +102,7 @@ class XGBModel(_Parameters, BaseEstimator):
         if any(len(extra) != len(nothing) for extra in extras):
             raise ValueError("sample_weight_eval_set and base_margin_eval_set must match eval_set")
         given = zip(eval_set or (), *extras, strict=True)
-        evals = [self._matrix(*pair, weight, margin) for pair, weight, margin in given]
+        evals = [self._matrix(rows, labels, *more) for (rows, labels), *more in given]
         if self.validation_fraction is not None:
             data, held_out = self._split(data, params["random_state"] or 0)
             evals.append(held_out)
@@ -113,7 +117,7 @@ class XGBModel(_Parameters, BaseEstimator):
             100 if self.n_estimators is None else self.n_estimators,
             [(matrix, f"validation_{i}") for i, matrix in enumerate(evals)],
             obj=_on_labels(self.objective) if callable(self.objective) else None,
-            custom_metric=lambda p, rows: [(m.__name__, _on_labels(m)(p, rows)) for m in custom],
+            custom_metric=partial(_named_scores, custom) if custom else None,
             early_stopping_rounds=self.early_stopping_rounds,
             evals_result=history,
             verbose_eval=verbose,
@@ -139,7 +143,9 @@ class XGBModel(_Parameters, BaseEstimator):
         share, rows, labels = self.validation_fraction, np.arange(data.num_row()), data.get_label()
         classes = labels if is_classifier(self) and len(labels) == len(rows) else None
         try:
-            parts = train_test_split(rows, test_size=float(share), random_state=seed % 2**32, stratify=classes)
+            parts = train_test_split(
+                rows, test_size=float(share), random_state=seed % 2**32, stratify=classes
+            )
         except ValueError as error:
             raise ValueError(f"Cannot set validation_fraction={share!r} aside: {error}") from None
         return data.slice(np.sort(parts[0])), data.slice(np.sort(parts[1]))
@@ -225,6 +231,10 @@ def _on_labels(function: Callable[..., Any]) -> Callable[[Array, DMatrix], Any]:
         return function(data.get_label(), predictions, **weights)
 
     return call
+
+
+def _named_scores(metrics: list[Any], predictions: Array, data: DMatrix) -> list[tuple[str, float]]:
+    return [(metric.__name__, _on_labels(metric)(predictions, data)) for metric in metrics]
 
 
 class XGBRegressor(RegressorMixin, XGBModel):

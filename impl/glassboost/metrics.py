@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,8 @@ def _blocked_sum(values: Array, block: int) -> Any:
     return ordered_sum(ordered_sum(padded.reshape(-1, block).T))
 
 
-class Mean(NamedTuple):
+@dataclass
+class Mean:
     """A metric that is the weighted mean of a loss, or the root of that."""
 
     loss: Callable[..., Any]
