@@ -1,21 +1,20 @@
 """The lockstep for a candidate that shows nothing but its margins.
 
-If they differ from the reference's, its model is asked for round after round. What one round adds
-to the margins is one tree's output, and the referee looks for a rightly grown tree that gives it.
+If they differ from the reference's, shorter models are asked for until single rounds stand out.
+What one round adds is a tree's output; the referee looks for a rightly grown tree that gives it.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import combinations
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from lockstep_spec import Answers, Array, Check, Finding, Step, Tree, Verdict
+from lockstep_spec import Array, Check, Verdict
 from lockstep_spec.arrays import as_float32
 from lockstep_spec.verdict import TREE_CHECKS
-from xgb_lockstep.bounds import EPS, accumulation_error
+from xgb_lockstep.blind_round import Round
+from xgb_lockstep.bounds import accumulation_error
 from xgb_lockstep.checks.finished import check_after_margins, reference_answers
 from xgb_lockstep.checks.gradients import check_gradients
 from xgb_lockstep.checks.intercept import estimation_error, report_intercept, suspected_intercepts
@@ -26,194 +25,194 @@ from xgb_lockstep.checks.predictions import (
     report_margins,
     row_finding,
 )
-from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause, assuming
-from xgb_lockstep.diagnosis.exhibit import Explanation
-from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES
-from xgb_lockstep.diagnosis.investigator import TIE
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, TIE, Cause, Explanation, GrowthCause
+from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, SAMPLING_CAUSES, as_growth_cause
+from xgb_lockstep.diagnosis.routing_causes import routing_causes
 from xgb_lockstep.margins import Margins
-from xgb_lockstep.match import ANOTHER_STREAM, Match
-from xgb_lockstep.referee.audit import Audit, Referee
-from xgb_lockstep.referee.ground import Ground
-from xgb_lockstep.referee.regrow import Regrowth
+from xgb_lockstep.match import ANOTHER_STREAM, CANNOT_FOLLOW, Match
+from xgb_lockstep.referee.audit import Audit
 
+# Each round that is looked at can cost a training, and the case has failed already.
 ROUNDS_AFTER_DIVERGENCE = 3
 NO_TREES = "The candidate offers no trees."
+NO_SHAP = "The margins are not xgboost's, and there are no trees to go by."
 
 
 class BlindLockstep:
     def __init__(self, match: Match, margins_after: Callable[[int, Array], Array]) -> None:
-        self._match, self._ledger = match, match.ledger
+        self._match, self._ledger, self._margins_after = match, match.ledger, margins_after
         self._rows, self._answers = reference_answers(match)
-        self._training = slice(len(match.case.X))
-        self._after = lru_cache(2)(lambda rounds: margins_after(rounds, self._rows.X))
-        # For each round, the most that rounding can have moved the leaves so far.
-        self._leaf_errors: list[Array] = []
-        self._positions = [0]
+        self._final = match.model.scores("predict_margin", self._rows.X, match.outputs)
+        self._intercept = match.trace.intercept
+        self._asked = lru_cache(1 + match.case.rounds.bit_length())(self._ask)
 
     def run(self) -> None:
         match, ledger, trace = self._match, self._ledger, self._match.trace
         ledger.note(NO_TREES, *TREE_CHECKS)
-        theirs = match.model.scores("predict_margin", self._rows.X, match.outputs)
-        exact = np.array_equal(theirs, self._answers.margins)
         for round_, step in enumerate(trace.steps()):
             if match.model.offers("gradients"):
                 ledger.begin_round()
             check_gradients(match, round_, step)
-            if not exact:
-                self._survey(step)
+            if not match.model.offers("gradients"):
+                break
         if obstacle := match.sampling_obstacle:
             ledger.leave_unfinished(obstacle, Check.PREDICTIONS, Check.SHAP)
             return
-        compared = compare(self._answers.margins, theirs, partial(self._bound, match.case.rounds))
         ledger.note(self._rows.describe(), Check.PREDICTIONS)
-        if compared.diverged:
-            self._account_for(compared)
-            ledger.note(
-                "The margins are not xgboost's, and there are no trees to go by.", Check.SHAP
-            )
+        final = compare(self._answers.margins, self._final, self._final_bound)
+        if final.diverged:
+            ledger.note(NO_SHAP, Check.SHAP)
+            self._account_for(final)
         else:
-            ledger.tally(Check.PREDICTIONS, compared.result)
-            answers: Answers = self._answers
-            check_after_margins(match, self._rows, answers, compared, trace.trees, trace.intercept)
+            ledger.tally(Check.PREDICTIONS, final.result)
+            trees, intercept = trace.trees, trace.intercept
+            check_after_margins(match, self._rows, self._answers, final, trees, intercept)
 
-    def _survey(self, step: Step) -> None:
-        match, position = self._match, self._positions[-1]
-        errors = self._leaf_errors[-1].copy() if self._leaf_errors else estimation_error(match)
-        for tree in step.trees:
-            audit = Audit(
-                tree, match.ground(step, tree.output, 0.0, position), match.reference_rules
-            )
-            leaves = np.flatnonzero(~tree.is_split).tolist()
-            errors[tree.output] += max(audit.leaf(audit.spot(leaf)).error for leaf in leaves)
-            position += match.sampler.draws(step.hess[:, tree.output], tree)
-        self._leaf_errors.append(errors)
-        self._positions.append(position)
+    def reproduces(self, causes: Explanation) -> bool:
+        """Whether every round is rightly grown if these causes are assumed."""
+        return all(round_.fits(causes) for round_ in self._rounds)
 
-    def _ours(self, rounds: int) -> Margins:
-        trace = self._match.trace
-        trees = trace.trees[: rounds * self._match.trees_per_round]
-        return Margins(self._rows.X, trace.intercept).add(trees)
-
-    def _bound(self, rounds: int) -> Array:
-        return self._ours(rounds).bound() + (
-            self._leaf_errors[rounds - 1] if self._leaf_errors else 0
-        )
-
-    def _compare_after(self, rounds: int) -> Compared:
-        return compare(self._ours(rounds).single, self._after(rounds), partial(self._bound, rounds))
+    @cached_property
+    def _rounds(self) -> list[Round]:
+        return [self._round(number) for number in range(self._match.case.rounds)]
 
     def _account_for(self, final: Compared) -> None:
-        match, ledger, case = self._match, self._ledger, self._match.case
+        match, ledger = self._match, self._ledger
         predictor = predictor_for(match, match.trace.trees, match.trace.intercept)
         causes = explain_margins(predictor, self._rows, self._answers, final)
         if causes[0][0] is not NO_CAUSE:
             if all(cause.id in match.declared.conventions for cause, _ in causes):
                 final.result.verdict = Verdict.TIE
             report_margins(match, self._rows, final, predictor, causes)
-            ledger.tally(Check.PREDICTIONS, final.result)
+        elif match.live is None:
+            self._report(NO_CAUSE, next(self._differing(0, match.case.rounds), 0), final)
+            ledger.note(CANNOT_FOLLOW, Check.PREDICTIONS)
+        elif self._judge_rounds(final):
+            final.result.verdict = Verdict.TIE  # What is graver has been reported as such.
+        else:
+            ledger.leave_unfinished(ANOTHER_STREAM, Check.PREDICTIONS)
             return
+        ledger.tally(Check.PREDICTIONS, final.result)
 
-        def differs(round_: int) -> bool:
-            return self._compare_after(round_ + 1).diverged
-
-        first = 0 if differs(0) else bisect_left(range(case.rounds - 1), True, lo=1, key=differs)
-        first = min(first, case.rounds - 1)
-        opening = self._compare_after(first + 1)
-        opening = opening if opening.diverged else final
-        findings = list(self._judge_rounds(first))
-        if not findings or (
-            findings[0][1] is NO_CAUSE and self._may_be_another_sample(findings[0][0])
-        ):
-            if findings:
-                ledger.leave_unfinished(ANOTHER_STREAM, Check.PREDICTIONS)
-                return
-            findings = [(first, NO_CAUSE)]
-        verdict = Verdict.TIE
-        for round_, cause in findings:
-            tied = cause is TIE or cause.id in match.declared.conventions
-            verdict = verdict if tied else Verdict.DIVERGED
-            compared = opening if round_ == first or tied else self._compare_after(round_ + 1)
-            compared = compared if compared.diverged else opening
-
-            def describe(
-                c: Cause = cause, r: int = round_, m: Compared = compared, t: bool = tied
-            ) -> Finding:
-                finding = row_finding(case, self._rows, m, "margin", c, r)
-                return replace(finding, verdict=Verdict.TIE if t else Verdict.DIVERGED)
-
-            ledger.report(cause.id, round_, describe)
-        ledger.tally(Check.PREDICTIONS, replace(final.result, verdict=verdict))
-
-    def _may_be_another_sample(self, round_: int) -> bool:
-        match = self._match
-        return round_ == 0 and match.sampler.samples and match.declared.shares_random_stream is None
-
-    def _judge_rounds(self, first: int) -> Iterator[tuple[int, Cause]]:
-        match = self._match
-        if (
-            match.live is None
-            or match.trees_per_round > match.outputs
-            or match.case.base_margin is not None
-        ):
-            return
-        yield first, TIE
-        known: list[Explanation] = [()]
-        last, start = match.case.rounds - 1, match.trace.intercept
-        wrong: list[int] = []
-        for round_ in range(first, match.case.rounds):
-            if round_ > last:
+    def _judge_rounds(self, final: Compared) -> bool:
+        """Returns False if the candidate turns out to draw other samples."""
+        match, ledger = self._match, self._ledger
+        rivals: list[Explanation] = [()]
+        wrong: list[tuple[int, Compared]] = []
+        looks_left, tied = ROUNDS_AFTER_DIVERGENCE, False
+        for number in self._differing(0, match.case.rounds):
+            round_, compared = self._round(number), self._span(number, number + 1)
+            if number == 0 and not round_.fits(()):
+                round_ = self._find_intercept() or round_
+            if fitting := list(filter(round_.fits, rivals)):
+                rivals = fitting
+                if not wrong and self._intercept is match.trace.intercept:
+                    self._report(self._reason_for_tie(round_), number, compared)
+                    tied = True
+                wrong += [(number, compared)] * bool(wrong and not round_.fits(()))
+            elif found := round_.explanations(rivals[0], self._suspects(number)):
+                rivals = found
+                wrong.append((number, compared))
+            elif not wrong and match.may_draw_otherwise(number):
+                return False
+            else:
+                self._report(NO_CAUSE, number, compared)
                 break
-            before = self._after(round_) if round_ else np.tile(start, (len(self._rows.X), 1))
-            fits = self._fits(round_, before)
-            if not wrong and fits(()):
-                continue
-            if round_ == 0 and (other := self._other_intercept()) is not None:
-                report_intercept(match, other, accumulation_error(1, np.abs(other)))
-                continue
-            known = list(filter(fits, known)) or self._search(fits, round_, before)
-            wrong.append(round_)
-            last = min(last, round_ + ROUNDS_AFTER_DIVERGENCE) if known else -1
-        for cause in known[0] if known else (NO_CAUSE,):
-            yield wrong[0], cause
+            if (wrong or self._intercept is not match.trace.intercept) and not (
+                looks_left := looks_left - 1
+            ):
+                break
+        ledger.rivals = rivals
+        for cause in rivals[0]:
+            rest = tuple(other for other in rivals[0] if other is not cause)
+            for number, compared in wrong:
+                if not self._round(number).fits(rest):
+                    self._report(cause, number, compared)
+        if not (ledger.findings or tied):  # No round is off by itself, but their sum is.
+            self._report(NO_CAUSE, match.case.rounds - 1, final)
+        return True
 
-    def _other_intercept(self) -> Array | None:
-        for _, intercept in suspected_intercepts(self._match):
-            before = np.tile(as_float32(intercept), (len(self._rows.X), 1))
-            if np.isfinite(intercept).all() and self._fits(0, before)(()):
-                return as_float32(intercept)
+    def _reason_for_tie(self, round_: Round) -> Cause:
+        conventions = self._match.conventions
+        return conventions[0] if conventions and not round_.fits((), declared=False) else TIE
+
+    def _report(self, cause: Cause, round_: int, compared: Compared) -> None:
+        tie = cause is TIE or cause.id in self._match.declared.conventions
+        compared = replace(compared, result=replace(compared.result))
+        compared.result.verdict = Verdict.TIE if tie else Verdict.DIVERGED
+        case = self._match.case
+        describe = partial(row_finding, case, self._rows, compared, "margin", cause, round_)
+        self._ledger.report(cause.id, round_, describe)
+
+    def _suspects(self, round_: int) -> list[GrowthCause]:
+        routings = map(as_growth_cause, routing_causes(self._match.case.X))
+        unknown = round_ == 0 and self._match.may_draw_otherwise(round_)
+        return [c for c in (*GROWTH_CAUSES, *routings) if not (unknown and c in SAMPLING_CAUSES)]
+
+    def _find_intercept(self) -> Round | None:
+        """The first round, if it can be accounted for from another intercept."""
+        match = self._match
+        others = [as_float32(other) for _, other in suspected_intercepts(match)]
+        others = [o for o in others if np.isfinite(o).all() and (o != self._intercept).any()]
+        rounds = [(other, self._round(0, other)) for other in others]
+        for other, round_ in rounds:
+            if round_.fits(()):
+                self._intercept = other
+                report_intercept(match, other, accumulation_error(1, np.abs(other)))
+                return round_
         return None
 
-    def _grounds(self, round_: int, before: Array) -> list[Ground]:
-        match, margins = self._match, as_float32(before[self._training])
-        assert match.live is not None
-        grad, hess, _ = match.live.gradients(margins)
-        step, position = Step(margins, grad, hess, [], margins), self._positions[round_]
-        grounds = []
-        for tree in match.trace.trees[round_ * match.outputs :][: match.outputs]:
-            grounds.append(match.ground(step, tree.output, EPS * np.abs(margins), position))
-            position += match.sampler.draws(hess[:, tree.output], tree)
-        return grounds
+    def _differing(self, start: int, stop: int) -> Iterator[int]:
+        """The rounds that add something else than the reference's do."""
+        if self._span(start, stop).diverged:
+            if stop - start == 1:
+                yield start
+            else:
+                # Most faults show in the first round, which is also the quickest to train.
+                middle = 1 if start == 0 else (start + stop) // 2
+                yield from self._differing(start, middle)
+                yield from self._differing(middle, stop)
 
-    def _fits(self, round_: int, before: Array) -> Callable[[Explanation], bool]:
-        after, grounds = self._after(round_ + 1), self._grounds(round_, before)
-        added, slack = (
-            np.subtract(after, before, dtype=float),
-            EPS * (np.abs(before) + np.abs(after)),
-        )
+    def _span(self, start: int, stop: int) -> Compared:
+        """The candidate's later margins, against its earlier ones and the reference's trees."""
+        ours, leaf_error = self._carried(start, stop)
+        return compare(ours.single, self._after(stop), lambda: ours.bound() + leaf_error)
 
-        def regrown(causes: Explanation, ground: Ground) -> Tree | None:
-            output = ground.gradients.output
-            referee = Referee(*assuming(causes, ground, self._match.candidate_rules(ground)))
-            return Regrowth(referee, self._rows.X, added[:, output], slack[:, output]).tree()
+    def _final_bound(self) -> Array:
+        ours, leaf_error = self._carried(0, self._match.case.rounds)
+        return np.asarray(ours.bound() + leaf_error)
 
-        return lambda causes: all(regrown(causes, ground) for ground in grounds)
+    def _carried(self, start: int, stop: int) -> tuple[Margins, Array]:
+        match, count = self._match, self._match.trees_per_round
+        margins = Margins(self._rows.X, self._after(start))
+        margins.add(match.trace.trees[start * count : stop * count])
+        error = self._survey[0][start:stop].sum(axis=0)
+        return margins, error + (estimation_error(match) if start == 0 else 0)
 
-    def _search(
-        self, fits: Callable[[Explanation], bool], round_: int, before: Array
-    ) -> list[Explanation]:
-        ground, rules = self._grounds(round_, before)[0], self._match.reference_rules
-        suspects = [cause for cause in GROWTH_CAUSES if cause.change(ground, rules)]
-        for size in (1, 2):
-            if found := list(filter(fits, combinations(suspects, size))):
-                return found
-        return []
+    @cached_property
+    def _survey(self) -> tuple[Array, list[int]]:
+        """By round: how far rounding can move a leaf, and the place in the random stream."""
+        match, position = self._match, 0
+        errors, positions = np.zeros((match.case.rounds, match.outputs)), []
+        for round_, step in enumerate(match.trace.steps()):
+            positions.append(position)
+            for tree in step.trees:
+                ground = match.ground(step, tree.output, 0.0, position)
+                audit = Audit(tree, ground, match.reference_rules)
+                leaves = map(audit.spot, np.flatnonzero(~tree.is_split).tolist())
+                errors[round_, tree.output] += max(audit.leaf(spot).error for spot in leaves)
+                position += match.sampler.draws(step.hess[:, tree.output], tree)
+        return errors, positions
+
+    def _after(self, rounds: int, intercept: Array | None = None) -> Array:
+        if rounds == 0:
+            start = self._intercept if intercept is None else intercept
+            return np.tile(start, (len(self._rows.X), 1))
+        return self._final if rounds == self._match.case.rounds else self._asked(rounds)
+
+    def _ask(self, rounds: int) -> Array:
+        return self._margins_after(rounds, self._rows.X)
+
+    def _round(self, round_: int, intercept: Array | None = None) -> Round:
+        before, after = self._after(round_, intercept), self._after(round_ + 1)
+        return Round(self._match, self._rows.X, before, after, round_, self._survey[1][round_])

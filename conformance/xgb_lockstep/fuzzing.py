@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from typing import Any
 
 from lockstep_fixtures.strategies import drawn_cases
 from lockstep_spec import Case, CaseResult, Check, CheckResult, Finding, Verdict
@@ -49,16 +50,14 @@ class Search:
         return [*self._failures, passed]
 
     def counts(self) -> list[str]:
-        titles = (
-            f"{self._verdicts.total():,} cases from seed {self._seed}",
-            "Refused by",
-            "Failed in",
-        )
+        lists: dict[str, Counter[Any]] = {
+            f"{self._verdicts.total():,} cases from seed {self._seed}": self._verdicts,
+            "Refused by": self._refusals,
+            "Failed in": self._kinds,
+        }
         return [
             f"{title}: {', '.join(f'{name} {count:,}' for name, count in counts.most_common())}."
-            for title, counts in zip(
-                titles, (self._verdicts, self._refusals, self._kinds), strict=True
-            )
+            for title, counts in lists.items()
             if counts
         ]
 
@@ -69,7 +68,9 @@ class Search:
             return
         candidate, finding = self._candidate, kinds[kind]
         if finding is None:
-            small = shrink_while(case, candidate, lambda r: kind in _kinds(r), SECONDS_TO_SHRINK)
+            small = shrink_while(
+                case, lambda c: kind in _kinds(check_case(c, candidate)), SECONDS_TO_SHRINK
+            )
         else:
             small = shrink(case, candidate, finding, SECONDS_TO_SHRINK)
         result.reproducer = reproducer(small, candidate.name, finding)

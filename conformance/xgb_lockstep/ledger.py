@@ -7,6 +7,7 @@ from lockstep_spec import CaseResult, Check, CheckResult, Finding, Verdict
 from lockstep_spec.result import Divergence, RoundResult
 from lockstep_spec.verdict import TREE_CHECKS, worst
 from xgb_lockstep.checks.numbers import add
+from xgb_lockstep.diagnosis.cause import Explanation
 
 INTERCEPT = "intercept"
 """The key of the finding that comes before every round."""
@@ -17,6 +18,8 @@ class Ledger:
     def __init__(self, result: CaseResult) -> None:
         self.result = result
         self.findings: dict[str, Finding] = {}
+        self.rivals: list[Explanation] = [()]
+        """Explanations that fit equally well. The findings are named after the first."""
 
     def begin_round(self) -> RoundResult:
         self.result.rounds.append(RoundResult({}, {}))

@@ -2,7 +2,9 @@
 
 import time
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from xgb_lockstep.blind import BlindLockstep
 from xgb_lockstep.candidate import Candidate
 from xgb_lockstep.checks.finished import check_finished
 from xgb_lockstep.checks.scenario import check_scenario
+from xgb_lockstep.diagnosis.investigator import Investigator, Jury
+from xgb_lockstep.diagnosis.rivals import Test, name_causes, richer_cases
 from xgb_lockstep.ledger import INTERCEPT, Ledger
 from xgb_lockstep.match import Match
 from xgb_lockstep.process import CandidateError, CandidateRaised, Unsupported
@@ -20,13 +24,26 @@ from xgb_lockstep.rounds import Lockstep
 from xgb_lockstep.sources import Installed, Source
 
 
-def check_case(case: Case, candidate: Candidate, source: Source | None = None) -> CaseResult:
-    """`source` gives the reference; by default it is the installed xgboost."""
+def check_case(
+    case: Case, candidate: Candidate, source: Source | None = None, suspect: str | None = None
+) -> CaseResult:
+    """`source` gives the reference; by default it is the installed xgboost.
+
+    A `suspect` is a cause that is known already. It is named wherever it fits, and the trainings
+    that would tell causes apart or date them are left out.
+    """
     started, source = time.perf_counter(), source or Installed()
     ledger = _judge(case, candidate, source)
     ledger.result.output = candidate.take_output()
-    if source.live and case.scenario is None:
+    if suspect is not None:
+        name_causes(ledger, lambda causes: suspect in (cause.id for cause in causes))
+    elif source.live and case.scenario is None:
         _date_late_findings(ledger, case, candidate, source)
+        examination = cache(lambda: _cross_examine(case, candidate, source))
+        name_causes(ledger, lambda causes: examination()(causes))
+        candidate.take_output()
+    else:
+        name_causes(ledger, lambda _: True)
     result = ledger.close()
     result.first_trees = None if result.findings else result.first_trees
     result.seconds = time.perf_counter() - started
@@ -65,29 +82,52 @@ def _judge(case: Case, candidate: Candidate, source: Source) -> Ledger:
 
 
 def _play(case: Case, candidate: Candidate, source: Source, ledger: Ledger) -> None:
-    release = release_of(source.version)
     candidate.require_support(case)
     if case.scenario is not None:
-        check_scenario(ledger, source.scenario(case), candidate.run_scenario(case, release.name))
+        release = release_of(source.version).name
+        check_scenario(ledger, source.scenario(case), candidate.run_scenario(case, release))
         return
-    started = time.perf_counter()
+    match = _match(case, candidate, source, ledger)
+    if match.model.shows_trees:
+        grown = Lockstep(match, Investigator(ledger, match.conventions)).run()
+        check_finished(match, grown.trees, grown.intercept)
+    else:
+        _blind(match, candidate).run()
+
+
+def _match(case: Case, candidate: Candidate, source: Source, ledger: Ledger) -> Match:
+    started, release = time.perf_counter(), release_of(source.version)
     reference = source.reference(case)
     candidate.allow_for(time.perf_counter() - started)
     ledger.result.used_params = dict(reference.trace.params)
     model = candidate.train(case, release.name)
-    match = Match(case, release, reference, model, candidate.declared, ledger)
-    if model.shows_trees:
-        grown = Lockstep(match).run()
-        check_finished(match, grown.trees, grown.intercept)
-        return
+    return Match(case, release, reference, model, candidate.declared, ledger)
 
+
+def _blind(match: Match, candidate: Candidate) -> BlindLockstep:
     def margins_after(rounds: int, X: Array) -> Array:
-        if model.offers("rounds"):
-            return model.scores("predict_margin", X, match.outputs, rounds=rounds)
-        shorter = candidate.train(replace(case, rounds=rounds), release.name)
+        if match.model.offers("rounds"):
+            return match.model.scores("predict_margin", X, match.outputs, rounds=rounds)
+        shorter = candidate.train(replace(match.case, rounds=rounds), match.release.name)
         return shorter.scores("predict_margin", X, match.outputs)
 
-    BlindLockstep(match, margins_after).run()
+    return BlindLockstep(match, margins_after)
+
+
+def _cross_examine(case: Case, candidate: Candidate, source: Source) -> Test:
+    """Trains both sides on richer data, on which an explanation must hold as well."""
+    for richer in richer_cases(case):
+        with suppress(Unsupported, ReferenceRefusal, CandidateError), np.errstate(all="ignore"):
+            candidate.begin_case()
+            candidate.require_support(richer)
+            match = _match(richer, candidate, source, Ledger(empty_result(richer)))
+            if not match.model.shows_trees:
+                blind = _blind(match, candidate)
+                blind.reproduces(())  # Now, while its failure can be caught.
+                return blind.reproduces
+            Lockstep(match, jury := Jury()).run()
+            return jury.reproduces
+    return lambda _: True
 
 
 def _refuses(case: Case, candidate: Candidate, source: Source) -> bool:
@@ -118,4 +158,3 @@ def _date_late_findings(ledger: Ledger, case: Case, candidate: Candidate, source
 
             finding.round = 0 if shows(0) else bisect_left(range(last), True, lo=1, key=shows)
             finding.rounds = sorted({finding.round, last})
-    candidate.take_output()

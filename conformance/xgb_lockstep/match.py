@@ -8,9 +8,8 @@ from lockstep_spec import Array, Case, Step, Trace
 from lockstep_spec.arrays import as_float32
 from xgb_lockstep.bounds import gradient_errors
 from xgb_lockstep.candidate import FLOAT32_SUMS, Declarations
-from xgb_lockstep.diagnosis.cause import assuming
-from xgb_lockstep.diagnosis.exhibit import Explanation
-from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES
+from xgb_lockstep.diagnosis.cause import Explanation, World, assuming
+from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, as_growth_cause
 from xgb_lockstep.diagnosis.routing_causes import LESS_OR_EQUAL
 from xgb_lockstep.ledger import Ledger
 from xgb_lockstep.model import Model
@@ -23,6 +22,10 @@ from xgb_lockstep.releases import Release
 ANOTHER_STREAM = (
     "The candidate does not draw xgboost's random sample, so its trees cannot be compared on a "
     "case with sampling."
+)
+CANNOT_FOLLOW = (
+    "The two sides fell out of step, and a recording cannot follow the candidate. Run without "
+    "--replay, or let the candidate step."
 )
 
 
@@ -58,13 +61,12 @@ class Match:
 
     @cached_property
     def conventions(self) -> Explanation:
-        declared = {c.id: c for c in reversed(GROWTH_CAUSES) if c.id in self.declared.conventions}
+        causes = reversed([as_growth_cause(LESS_OR_EQUAL), *GROWTH_CAUSES])
+        declared = {cause.id: cause for cause in causes if cause.id in self.declared.conventions}
         return tuple(declared.values())
 
-    def candidate_rules(self, ground: Ground) -> Rules:
-        rules = assuming(self.conventions, ground, self.reference_rules)[1]
-        inclusive = LESS_OR_EQUAL.id in self.declared.conventions
-        return replace(rules, routing=LESS_OR_EQUAL.routing) if inclusive else rules
+    def candidate_world(self, ground: Ground) -> World:
+        return assuming(self.conventions, ground, self.reference_rules)
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -78,20 +80,34 @@ class Match:
         declines = self.sampler.samples and self.declared.shares_random_stream is False
         return ANOTHER_STREAM if declines else None
 
-    def gradients(self, step: Step, output: int, drift: Array | float = 0.0) -> Gradients:
-        errors = gradient_errors(self.case, step.before, step.grad, step.hess, drift)
-        columns = (array[:, output].astype(float) for array in (step.grad, step.hess, *errors))
-        return Gradients(self.case, step.before, output, *columns)
+    def may_draw_otherwise(self, round_: int) -> bool:
+        """Whether a difference in this round could still mean another random stream.
 
-    def ground(self, step: Step, output: int, drift: Array | float, position: int) -> Ground:
+        One tree proves that the rows are drawn alike. The few columns that it uses prove less.
+        """
+        sampler = self.sampler
+        unknown = sampler.samples and self.declared.shares_random_stream is None
+        return unknown and round_ < (1 if sampler.samples_rows else 3)
+
+    def gradients(
+        self, step: Step, output: int, drift: Array | float = 0.0, given: bool = False
+    ) -> Gradients:
+        errors = gradient_errors(self.case, step.before, step.grad, step.hess, drift)
+        g, h, *bounds = (a[:, output].astype(float) for a in (step.grad, step.hess, *errors))
+        return Gradients(self.case, step.before, output, g, h, bounds[0], bounds[1], given)
+
+    def ground(
+        self, step: Step, output: int, drift: Array | float, position: int, given: bool = False
+    ) -> Ground:
         """`position` is how much of the random stream was used before this tree."""
-        gradients = self.gradients(step, output, drift)
+        gradients = self.gradients(step, output, drift, given)
         sample = self.sampler.sample(position, gradients.hess)
         return Ground(self._features, gradients, sample, self._first_sample)
 
     @cached_property
     def _features(self) -> Features:
-        return Features(as_float32(self.case.X), self.trace.cuts)
+        hist_cuts = None if self.live is None else self.live.hist_cuts
+        return Features(as_float32(self.case.X), self.trace.cuts, hist_cuts)
 
     @cached_property
     def _first_sample(self) -> Sample:

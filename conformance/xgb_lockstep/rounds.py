@@ -17,22 +17,19 @@ from xgb_lockstep.checks.numbers import compare
 from xgb_lockstep.checks.predictions import row_finding
 from xgb_lockstep.checks.shap import with_cover
 from xgb_lockstep.checks.trees import TreeWalk, identical_comparison, same_tree
-from xgb_lockstep.diagnosis.cause import NO_CAUSE
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, World
 from xgb_lockstep.diagnosis.exhibit import Exhibit
-from xgb_lockstep.diagnosis.investigator import Investigator, shows_another_sample
+from xgb_lockstep.diagnosis.investigator import Investigator, Jury, shows_another_sample
 from xgb_lockstep.diagnosis.routing_causes import inclusive
 from xgb_lockstep.diagnosis.tree_evidence import tree_pair
 from xgb_lockstep.margins import Margins
-from xgb_lockstep.match import ANOTHER_STREAM, Match
+from xgb_lockstep.match import ANOTHER_STREAM, CANNOT_FOLLOW, Match
 from xgb_lockstep.probes import Rows
+from xgb_lockstep.referee.ground import Ground
 
 # Margins further apart than this many float32 steps, times √rounds, are brought together again.
 DRIFT_ALLOWED = 16
 FIRST_TREE_NODES = 63
-CANNOT_FOLLOW = (
-    "The two sides fell out of step, and a recording cannot follow the candidate. Run without "
-    "--replay, or let the candidate step."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +41,9 @@ class Grown:
 
 
 class Lockstep:
-    def __init__(self, match: Match) -> None:
+    def __init__(self, match: Match, investigator: Investigator | Jury) -> None:
         self._match, self._ledger = match, match.ledger
-        self._investigator = Investigator(match.ledger, match.conventions)
+        self._investigator = investigator
         self._steps = match.model.offers("step") and "start" in match.declared.offers
         self._trees: list[Tree] = []
         self._intercept = match.trace.intercept
@@ -110,9 +107,8 @@ class Lockstep:
     ) -> None:
         """Against xgboost's own trees; failing that, against those it grows from the same start."""
         match = self._match
-        exhibits = self._compare(
-            round_, step, trees, 0 if handed else self._drift, self._free_position
-        )
+        drift = 0 if handed else self._drift
+        exhibits = self._compare(round_, step, trees, drift, self._free_position, handed)
         self._free_position += self._draws(step)
         resynchronised = handed and astray
         if astray and not handed and any(e.comparison.having(Verdict.DIVERGED) for e in exhibits):
@@ -120,12 +116,12 @@ class Lockstep:
                 self._stop_comparing(CANNOT_FOLLOW)
                 return
             step, drift = self._follow(round_, step, wrong_gradients)
-            exhibits = self._compare(round_, step, trees, drift, self._follower_position)
+            position = self._follower_position
+            exhibits = self._compare(round_, step, trees, drift, position, wrong_gradients)
             resynchronised = True
         self._follower_position += self._draws(step)
         self._ledger.result.rounds[-1].resynchronised = resynchronised
-        unknown_stream = match.sampler.samples and match.declared.shares_random_stream is None
-        if round_ == 0 and unknown_stream and any(map(shows_another_sample, exhibits)):
+        if match.may_draw_otherwise(round_) and any(map(shows_another_sample, exhibits)):
             self._stop_comparing(ANOTHER_STREAM)
             return
         for exhibit in exhibits:
@@ -138,17 +134,18 @@ class Lockstep:
             self._trees[first : first + len(trees)] = map(_with_cover, exhibits)
 
     def _compare(
-        self, round_: int, step: Step, trees: list[Tree], drift: Array | float, position: int
+        self,
+        round_: int,
+        step: Step,
+        trees: list[Tree],
+        drift: Array | float,
+        position: int,
+        given: bool,
     ) -> list[Exhibit]:
         match, exhibits = self._match, []
         for ours, theirs in zip(step.trees, trees, strict=True):
-            ground = partial(match.ground, step, ours.output, drift, position)
-            rules = match.reference_rules
-            exhibit = Exhibit(round_, ours, theirs, ground, rules, rules)
-            if match.declared.conventions:
-                exhibit.rules = match.candidate_rules(exhibit.ground)
-            if self._routing is inclusive:
-                exhibit.rules = replace(exhibit.rules, routing=inclusive)
+            ground = partial(match.ground, step, ours.output, drift, position, given)
+            exhibit = Exhibit(round_, ours, theirs, ground, match.reference_rules, self._world)
             if same_tree(ours, theirs):
                 exhibit.comparison = identical_comparison(ours)
             else:
@@ -158,6 +155,10 @@ class Lockstep:
             exhibits.append(exhibit)
             position += match.sampler.draws(step.hess[:, ours.output], ours)
         return exhibits
+
+    def _world(self, ground: Ground) -> World:
+        ground, rules = self._match.candidate_world(ground)
+        return ground, replace(rules, routing=inclusive) if self._routing is inclusive else rules
 
     def _follow(self, round_: int, step: Step, wrong_gradients: bool) -> tuple[Step, Array | float]:
         """The round as xgboost plays it from the candidate's margins, or even its gradients."""

@@ -48,14 +48,15 @@ def shrink(case: Case, candidate: Candidate, finding: Finding, seconds: float) -
             known = _causes(check_case(case, candidate))
         return _causes(result) <= known
 
+    def holds(smaller: Case) -> bool:
+        return same(check_case(smaller, candidate, suspect=finding.cause_id))
+
     early = replace(case, rounds=min(case.rounds, finding.round + 1))
-    start = early if early.rounds < case.rounds and same(check_case(early, candidate)) else case
-    return shrink_while(start, candidate, same, deadline - time.monotonic())
+    start = early if early.rounds < case.rounds and holds(early) else case
+    return shrink_while(start, holds, deadline - time.monotonic())
 
 
-def shrink_while(
-    case: Case, candidate: Candidate, holds: Callable[[CaseResult], bool], seconds: float
-) -> Case:
+def shrink_while(case: Case, holds: Callable[[Case], bool], seconds: float) -> Case:
     deadline = time.monotonic() + seconds
     tried = {case.fingerprint()}
 
@@ -64,7 +65,7 @@ def shrink_while(
             return False
         tried.add(fingerprint)
         try:
-            return holds(check_case(smaller, candidate))
+            return holds(smaller)
         except InputError:
             return False
 

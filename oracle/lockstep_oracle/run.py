@@ -40,10 +40,7 @@ class XGBoostRun:
                 raise ReferenceRefusal("it trains, but its margins are infinite or NaN")
         base_score = as_float32(json.loads(self._config["learner_model_param"]["base_score"]))
         params = _used_params(self._config)
-        cuts = None
-        if params["tree_method"] != "exact":
-            bounds, values = data.get_quantile_cut()
-            cuts = np.split(values, bounds[1:-1].astype(int))
+        cuts = None if params["tree_method"] == "exact" else _cuts_of(data)
         self.trace = Trace(params, base_score.ravel(), intercept, trees, self._steps, cuts)
 
     def gradients(self, margins: Array) -> tuple[Array, Array, Array | None]:
@@ -53,6 +50,15 @@ class XGBoostRun:
             return as_float32(grad), as_float32(hess), None
         with refusals():
             return self._reader.read(margins)
+
+    def hist_cuts(self) -> list[Array]:
+        """Each feature's cut points under the default hist method."""
+        case = self._case
+        with refusals():
+            data = xgb.QuantileDMatrix(
+                self._rows, weight=case.weight, missing=case.missing, nthread=1
+            )
+            return _cuts_of(data)
 
     def grow(self, round_: int, grad: Array, hess: Array) -> list[Tree]:
         """The trees that xgboost would grow in this round from these gradients."""
@@ -118,6 +124,11 @@ def run_scenario(case: Case) -> Mapping[str, Any]:
     assert case.scenario is not None
     with refusals():
         return case.scenario(xgb, case)
+
+
+def _cuts_of(data: xgb.DMatrix) -> list[Array]:
+    bounds, values = data.get_quantile_cut()
+    return np.split(values, bounds[1:-1].astype(int))
 
 
 def _require_plain_trees(config: Mapping[str, Any]) -> None:

@@ -121,14 +121,19 @@ class TreeWalk:
         if same_bits(ours[twin], theirs[node]):
             self._note(Check.THRESHOLDS, Verdict.IDENTICAL)
             return
-        candidate = self._candidate
-        due = Estimate(ours[twin], placement_error(ours[twin], *candidate.gap(node)))
-        # Empty bins, or a declared convention, leave more than one right place.
-        several = candidate.ground.features.cuts or candidate.rules.placement != "midpoint"
-        if several and not due.admits(theirs[node]) and not candidate.fault(Aspect.PLACEMENT, node):
-            self._note(Check.THRESHOLDS, Verdict.TIE, Aspect.PLACEMENT)
+        candidate, (a, b) = self._candidate, (float(ours[twin]), float(theirs[node]))
+        if candidate.fault(Aspect.PLACEMENT, node):
+            self._note(Check.THRESHOLDS, Verdict.DIVERGED, Aspect.PLACEMENT, abs(a - b))
+        elif np.isnan(candidate.gap(node)).any() and abs(a - b) <= 2 * placement_error(a):
+            # Beyond the data, its place is only a matter of rounding.
+            self._note(
+                Check.THRESHOLDS, Verdict.CLOSE, error=abs(a - b), bound=2 * placement_error(a)
+            )
+        elif a == b:
+            self._note(Check.THRESHOLDS, Verdict.CLOSE)  # Zeros of either sign.
         else:
-            self._numbers(Check.THRESHOLDS, Aspect.PLACEMENT, ours, theirs, due)
+            # Empty bins, or a declared convention, leave more than one right place.
+            self._note(Check.THRESHOLDS, Verdict.TIE, Aspect.PLACEMENT)
 
     def _direction(self, twin: int, node: int, same_rows: bool) -> bool:
         """Returns whether the two are tied."""

@@ -38,7 +38,8 @@ def select(chosen: Selection, form: FileForm, suite_name: str, release: str) -> 
 def read_options(form: FileForm) -> Any:
     from lockstep_fixtures.user_data import ReadOptions
 
-    return ReadOptions(**{k: tuple(v) if type(v) is list else v for k, v in given(form).items()})
+    fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in given(form).items()}
+    return ReadOptions(**fields)
 
 
 def only(case_id: str, chosen: Selection) -> Selection:

@@ -23,9 +23,13 @@ class GrowthCause(Cause):
     """What it can make go wrong."""
     change: Callable[[Ground, Rules], World | None]
     """How trees grow if it is true. None where it could make no difference."""
+    common: bool = True
+    """Worth trying in pairs with others, too."""
 
 
+Explanation = tuple[GrowthCause, ...]
 NO_CAUSE = Cause(UNEXPLAINED, UNEXPLAINED)
+TIE = Cause("tie", "Both choices are the best within rounding, so either is right.")
 
 
 def assuming(causes: Iterable[GrowthCause], ground: Ground, rules: Rules) -> World:

@@ -6,12 +6,10 @@ from functools import cached_property
 
 from lockstep_spec import Tree
 from xgb_lockstep.checks.trees import TreeComparison
-from xgb_lockstep.diagnosis.cause import GrowthCause, assuming
+from xgb_lockstep.diagnosis.cause import Explanation, World, assuming
 from xgb_lockstep.referee.audit import Aspect, Audit, Fault
 from xgb_lockstep.referee.ground import Ground
 from xgb_lockstep.referee.rules import Rules
-
-Explanation = tuple[GrowthCause, ...]
 
 
 @dataclass(eq=False)
@@ -22,7 +20,7 @@ class Exhibit:
     make_ground: Callable[[], Ground]
     """Most trees are identical to the reference's, and never need it."""
     reference_rules: Rules
-    rules: Rules
+    candidate_world: Callable[[Ground], World]
     """With the candidate's declared conventions."""
     comparison: TreeComparison = field(init=False)
     _telltales: list[int] = field(default_factory=list)
@@ -37,12 +35,13 @@ class Exhibit:
 
     @cached_property
     def plain_audit(self) -> Audit:
-        return Audit(self.candidate, self.ground, self.rules)
+        return Audit(self.candidate, *self.candidate_world(self.ground))
 
     def audit(self, causes: Explanation) -> Audit:
         if not causes:
             return self.plain_audit
-        return Audit(self.candidate, *assuming(causes, self.ground, self.rules))
+        plain = self.plain_audit
+        return Audit(self.candidate, *assuming(causes, plain.ground, plain.rules))
 
     def faults(self, audit: Audit, aspect: Aspect, nodes: Iterable[int] = ()) -> Iterator[Fault]:
         """Leaves out what the referee would hold against xgboost as well."""

@@ -24,7 +24,7 @@ class GradientCause(Cause):
 
     def applied(self, ours: Gradients) -> Gradients | None:
         objective = str(ours.case.full_params["objective"])
-        if not objective.startswith(self.objective):
+        if ours.given or not objective.startswith(self.objective):
             return None
         grad, hess = self.formula(Terms(ours))
         if np.allclose(grad, ours.grad, 1e-4, 0) and np.allclose(hess, ours.hess, 1e-4, 0):

@@ -6,22 +6,29 @@ several forms of a mistake.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
+from lockstep_spec import Array
 from lockstep_spec.arrays import as_float32
+from lockstep_spec.tree import Routing, goes_left
 from xgb_lockstep.diagnosis.cause import GrowthCause, World
 from xgb_lockstep.diagnosis.gradient_causes import GRADIENT_CAUSES, GradientCause
 from xgb_lockstep.diagnosis.routing_causes import (
+    FLOAT64,
     IMPUTATIONS,
+    LESS_OR_EQUAL,
+    RoutingCause,
     imputation_sentence,
     imputed_values,
+    in_float64,
     inclusive,
 )
 from xgb_lockstep.referee.audit import Aspect
 from xgb_lockstep.referee.ground import Features, Ground, Sample
-from xgb_lockstep.referee.options import quantiles
 from xgb_lockstep.referee.rules import Rules
 
 LEAF, CHOICE, PLACEMENT, DIRECTION, STATISTICS = Aspect
@@ -80,6 +87,11 @@ def _from_gradients(cause: GradientCause) -> GrowthCause:
     return GrowthCause(cause.id, cause.sentence, SUMS, change)
 
 
+def as_growth_cause(cause: RoutingCause) -> GrowthCause:
+    routed = editing(lambda _: {"routing": cause.routing})
+    return GrowthCause(cause.id, cause.sentence, (), routed, common=cause is LESS_OR_EQUAL)
+
+
 def _with_features(ground: Ground, key: object, make: Callable[[], Features]) -> Ground:
     variants = ground.features.variants
     if key not in variants:
@@ -101,17 +113,44 @@ def _imputed(how: str) -> GrowthCause:
     return GrowthCause("nan-imputed", imputation_sentence(how), tuple(Aspect), change)
 
 
-def _quantiles(parts: int) -> list[GrowthCause]:
+def _quantile_cuts(parts: int, distinct: bool, inclusive: bool, values: Array) -> Array:
+    present = values[~np.isnan(values)].astype(float)
+    if not present.size:
+        return np.array([])
+    cuts = np.quantile(np.unique(present) if distinct else present, np.arange(1, parts) / parts)
+    return np.nextafter(cuts, np.inf) if inclusive else cuts
+
+
+def _quantiles(*form: Any) -> list[GrowthCause]:
+    cuts = partial(_quantile_cuts, *form)
+
     def once(ground: Ground, rules: Rules) -> World:
         X = ground.features.X
-        cuts = (np.append(quantiles(column, parts), np.float32(np.inf)) for column in X.T)
-        return _with_features(ground, parts, lambda: Features(X, list(cuts))), rules
+        return _with_features(ground, form, lambda: Features(X, [*map(cuts, X.T)])), rules
 
     sentence = "Only a few quantiles of a feature are tried as thresholds; xgboost tries every gap."
     return [
-        GrowthCause("quantile-thresholds", sentence, (CHOICE, PLACEMENT), change)
-        for change in (editing(lambda _: {"quantiles_per_node": parts}), once)
+        GrowthCause("quantile-thresholds", sentence, (CHOICE, PLACEMENT), change, common=False)
+        for change in (editing(lambda _: {"cuts_per_node": cuts}), once)
     ]
+
+
+def _hist(ground: Ground, rules: Rules) -> World | None:
+    X, cuts = ground.features.X, ground.features.hist_cuts
+    if cuts is None or rules.cuts_are_thresholds:
+        return None
+    rules = replace(rules, gamma_stops_growth=True, cuts_are_thresholds=True)
+    return _with_features(ground, "hist", lambda: Features(X, cuts())), rules
+
+
+def _unrounded(routing: Routing) -> GrowthCause:
+    def change(ground: Ground, rules: Rules) -> World | None:
+        X = ground.gradients.case.X
+        return _with_features(ground, "float64", lambda: Features(X)), replace(
+            rules, routing=routing
+        )
+
+    return GrowthCause("float64-comparison", FLOAT64, tuple(Aspect), change)
 
 
 def _resampled(id_: str, sentence: str, other: Callable[[Ground], Sample]) -> list[GrowthCause]:
@@ -180,13 +219,6 @@ GROWTH_CAUSES = (
         lambda r: penalty(("in_leaf", "in_gain"), lambda_=r.in_leaf.lambda_ or 1.0)(r),
         lambda r: {"min_child_weight": r.min_child_weight or 1.0},
     ),
-    *map(_from_gradients, GRADIENT_CAUSES),
-    *_rule(
-        "gain-sign-reversed",
-        "The gain is reversed, parent minus children; xgboost's is children minus parent.",
-        (CHOICE, STATISTICS),
-        lambda _: {"gain_factor": -1.0},
-    ),
     *_rule(
         "gain-halved",
         "The gain is halved, as in the paper, so gamma acts twice as hard; xgboost has no ½.",
@@ -232,6 +264,13 @@ GROWTH_CAUSES = (
         (CHOICE,),
         lambda r: {"max_depth": r.max_depth - 1},
     ),
+    *map(_from_gradients, GRADIENT_CAUSES),
+    *_rule(
+        "gain-sign-reversed",
+        "The gain is reversed, parent minus children; xgboost's is children minus parent.",
+        (CHOICE, STATISTICS),
+        lambda _: {"gain_factor": -1.0},
+    ),
     *_ignored("max_delta_step", SUMS, max_delta_step=0.0),
     *_ignored("monotone_constraints", SUMS, monotone=()),
     *_ignored("interaction_constraints", (CHOICE,), interactions=None),
@@ -263,7 +302,29 @@ GROWTH_CAUSES = (
         (PLACEMENT,),
         lambda _: {"presence_placement_free": True},
     ),
-    *(cause for parts in (10, 11, 9) for cause in _quantiles(parts)),
+    *_rule(
+        LESS_OR_EQUAL.id,
+        LESS_OR_EQUAL.sentence,
+        (PLACEMENT,),
+        lambda _: {"placement": "step above"},
+    ),
+    _unrounded(in_float64(lambda tree: tree.stated_threshold, round_input=False)),
+    _unrounded(goes_left),
+    GrowthCause(
+        "threshold-rounding",
+        "The midpoint is rounded to another float32 than xgboost's (a + b) · 0.5, so a value on it "
+        "goes the other way.",
+        (PLACEMENT,),
+        editing(lambda _: {"placement": "near"}),
+        common=False,
+    ),
+    GrowthCause(
+        "hist-method",
+        "Trees are grown as by tree_method=hist, with thresholds at its cut points; this case asks "
+        "for exact.",
+        (CHOICE, PLACEMENT, DIRECTION),
+        _hist,
+    ),
     *_rule(
         "no-presence-split",
         "No split of present against missing is tried; xgboost tries one for every feature.",
@@ -271,17 +332,17 @@ GROWTH_CAUSES = (
         lambda _: {"presence_splits": False},
     ),
     *_rule(
+        "unseen-nan-goes-right",
+        "Missing values go right where training saw none; xgboost sends them left.",
+        (DIRECTION,),
+        lambda _: {"unseen_nan_left": (False,)},
+    ),
+    *_rule(
         "nan-always-right",
         "Missing values always go right; xgboost learns a direction, left if it saw none.",
         (CHOICE, DIRECTION),
         lambda _: {"default_direction": "right"},
         lambda _: {"default_direction": "right", "presence_splits": False},
-    ),
-    *_rule(
-        "unseen-nan-goes-right",
-        "Missing values go right where training saw none; xgboost sends them left.",
-        (DIRECTION,),
-        lambda _: {"unseen_nan_left": (False,)},
     ),
     *_rule(
         "nan-always-left",
@@ -298,6 +359,7 @@ GROWTH_CAUSES = (
         (STATISTICS,),
         lambda _: {"cover_counts_rows": True},
     ),
+    *(c for form in product((10, 11, 9), (False, True), (False, True)) for c in _quantiles(*form)),
     *SAMPLING_CAUSES,
     UNMAPPED_COLUMNS,
 )

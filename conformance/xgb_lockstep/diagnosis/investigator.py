@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 from lockstep_spec import Check, Verdict
 from xgb_lockstep.checks.trees import Mismatch
-from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause, GrowthCause
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, TIE, Cause, Explanation, GrowthCause
 from xgb_lockstep.diagnosis.defects import defect_at
-from xgb_lockstep.diagnosis.exhibit import Exhibit, Explanation
+from xgb_lockstep.diagnosis.exhibit import Exhibit
+from xgb_lockstep.diagnosis.fitted import fitted_to_leaves
 from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, LEAF, SAMPLING_CAUSES, SUMS
-from xgb_lockstep.diagnosis.search import explain, fitted_causes
+from xgb_lockstep.diagnosis.search import explain
 from xgb_lockstep.diagnosis.tree_evidence import tree_finding
 from xgb_lockstep.ledger import Ledger
 from xgb_lockstep.referee.audit import Aspect, Fault
@@ -19,7 +20,21 @@ JURY = 8
 RIGHT_TREES_IN_JURY = 2
 FURTHER_SEARCHES = 3
 
-TIE = Cause("tie", "Both choices are the best within rounding, so either is right.")
+
+class Jury:
+    """Only keeps the trees of a case, so that explanations from another can be put to them."""
+
+    def __init__(self) -> None:
+        self._exhibits: list[Exhibit] = []
+
+    def add(self, exhibit: Exhibit) -> None:
+        self._exhibits.append(exhibit)
+
+    def settle(self) -> None:
+        del self._exhibits[JURY:]
+
+    def reproduces(self, causes: Explanation) -> bool:
+        return all(e.is_reproduced(causes, aspect) for e in self._exhibits for aspect in Aspect)
 
 
 class Investigator:
@@ -60,12 +75,12 @@ class Investigator:
         self._report(exhibit, left_over)
 
     def _report(self, exhibit: Exhibit, left_over: dict[Fault, Aspect]) -> None:
-        causes = self._rivals[0]
+        causes, self._ledger.rivals = self._rivals[0], self._rivals
         if LEAF in left_over.values() and (own := _cause_of_one_tree(exhibit, causes)):
             causes = (*causes, own)
             left_over = self._left_over(exhibit, causes)
         named = [(self._first_effect(exhibit, causes, c, left_over), c) for c in causes]
-        blamed = [(mismatch, self._with_rivals(cause)) for mismatch, cause in named if mismatch]
+        blamed: list[tuple[Mismatch, Cause]] = [(m, cause) for m, cause in named if m]
         first = exhibit.comparison.having(Verdict.DIVERGED)[0]
         defect = None if first.twin is None else defect_at(exhibit.reference_audit, first.twin)
         if defect:
@@ -85,19 +100,6 @@ class Investigator:
         kind = next((self._unexplained[c] for c in checks if c in self._unexplained), first.check)
         self._unexplained |= dict.fromkeys(checks, kind)
         return f"{NO_CAUSE.id} {kind}"
-
-    def _with_rivals(self, cause: GrowthCause) -> Cause:
-        """Says so if another cause in its place would explain the trees as well."""
-        others = {c.id for c in self._rivals[0]} - {cause.id}
-        equals = {
-            rival.id: None
-            for causes in self._rivals
-            for rival in causes
-            if {c.id for c in causes} - {rival.id} == others and rival.id != cause.id
-        }
-        if not equals or cause not in self._rivals[0]:
-            return cause
-        return Cause(cause.id, f"{cause.sentence} (These trees also fit: {', '.join(equals)}.)")
 
     @staticmethod
     def _left_over(exhibit: Exhibit, causes: Explanation) -> dict[Fault, Aspect]:
@@ -139,7 +141,9 @@ def shows_another_sample(exhibit: Exhibit) -> bool:
     """The tree's sums are not those of xgboost's sample, and nothing else accounts for that."""
     if not any(m.aspect in SUMS for m in exhibit.comparison.having(Verdict.DIVERGED)):
         return False
-    causes = explain([exhibit], suspects=[c for c in GROWTH_CAUSES if c not in SAMPLING_CAUSES])[0]
+    # In the first round, a sample that is ignored or reused looks like any other.
+    suspects = [c for c in GROWTH_CAUSES if exhibit.round or c not in SAMPLING_CAUSES]
+    causes = explain([exhibit], suspects=suspects, fit=False)[0]
     if not exhibit.is_reproduced(causes, Aspect.CHOICE):
         return True
     wrong = len(list(exhibit.faults(exhibit.audit(causes), LEAF)))
@@ -160,7 +164,7 @@ def _doubtful(exhibit: Exhibit) -> list[Aspect]:
 
 def _cause_of_one_tree(exhibit: Exhibit, known: Explanation) -> GrowthCause | None:
     """Leaves are many exact numbers, so one tree's are test enough for a cause of its own."""
-    fitted = fitted_causes(exhibit, known)
+    fitted = fitted_to_leaves(exhibit, known)
     named = [cause for cause in GROWTH_CAUSES if fitted and cause.aspects == (LEAF,)]
     return next((c for c in (*named, *fitted) if exhibit.is_reproduced((*known, c), LEAF)), None)
 

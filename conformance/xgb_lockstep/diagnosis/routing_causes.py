@@ -25,7 +25,7 @@ def inclusive(tree: Tree, nodes: Array, values: Array) -> Array:
     )
 
 
-def _in_float64(thresholds: Callable[[Tree], Array], round_input: bool) -> Routing:
+def in_float64(thresholds: Callable[[Tree], Array], round_input: bool) -> Routing:
     def routing(tree: Tree, nodes: Array, values: Array) -> Array:
         below = (as_float32(values) if round_input else values) < thresholds(tree)[nodes]
         return np.where(np.isnan(values), tree.default_left[nodes], below)
@@ -77,7 +77,7 @@ LESS_OR_EQUAL = RoutingCause(
     "A value equal to the threshold goes left; xgboost sends a row left only if x < threshold.",
     inclusive,
 )
-_FLOAT64 = "Inputs or thresholds are compared in float64; xgboost rounds both to float32 first."
+FLOAT64 = "Inputs or thresholds are compared in float64; xgboost rounds both to float32 first."
 
 
 def routing_causes(X: Array, missing: float = np.nan) -> list[RoutingCause]:
@@ -85,7 +85,7 @@ def routing_causes(X: Array, missing: float = np.nan) -> list[RoutingCause]:
     causes = [
         LESS_OR_EQUAL,
         *(
-            RoutingCause("float64-comparison", _FLOAT64, _in_float64(thresholds, round_input))
+            RoutingCause("float64-comparison", FLOAT64, in_float64(thresholds, round_input))
             for thresholds in _FLOAT64_THRESHOLDS
             for round_input in (False, True)
         ),

@@ -1,6 +1,7 @@
 """Describes a difference between two trees for a reader."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def tree_pair(
     )
 
 
-def short(value: float) -> float:
+def short(value: float | np.floating[Any]) -> float:
     """A float32 as the float whose text is its own shortest text."""
     return float(str(value))
 
@@ -101,9 +102,9 @@ def _due_choice(audit: Audit, mismatch: Mismatch) -> tuple[Choice, Estimate, int
         leaf = audit.leaf(spot)
         view.value = float(leaf.value)
         return Choice(view), leaf, None
-    places = audit.thresholds(best.feature, best.lower, best.upper, best.missing_left)
+    places = audit.thresholds(spot, best.feature, best.lower, best.upper, best.missing_left)
     view.feature = audit.ground.gradients.case.feature_name(best.feature)
-    view.threshold, view.gain = short(places[0].value), float(best.gain.value)
+    view.threshold, view.gain = short(np.float32(places[0].value)), float(best.gain.value)
     view.default_left = best.missing_left or not audit.ground.features.has_nan[best.feature].item()
     return (
         Choice(view, view.gain, *(len(side.rows) for side in best.children)),

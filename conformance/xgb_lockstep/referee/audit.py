@@ -7,7 +7,6 @@ from enum import Enum, auto
 import numpy as np
 
 from lockstep_spec import Array, Check, Tree
-from lockstep_spec.arrays import as_float32
 from xgb_lockstep.bounds import EPS, placement_error
 from xgb_lockstep.referee.ground import Ground
 from xgb_lockstep.referee.merit import Estimate, Scales, Spot
@@ -80,21 +79,33 @@ class Referee(Scales):
             return True
         return not self.rules.gamma_stops_growth and any(map(self.must_split, best.children))
 
-    def thresholds(self, feature: int, lower: float, upper: float, left: bool) -> list[Estimate]:
+    def thresholds(
+        self, spot: Spot, feature: int, lower: float, upper: float, left: bool
+    ) -> list[Estimate]:
         """Where the rules put the threshold between two values, of which one may be absent."""
-        cuts = self.ground.features.cuts
+        features, rules = self.ground.features, self.rules
+        cuts = None if features.cuts is None else features.cuts[feature]
+        if rules.cuts_per_node:
+            cuts = rules.cuts_per_node(features.X[spot.rows, feature])
+        places = []
         if cuts is not None:
-            inside = cuts[feature][~(cuts[feature] <= lower) & ~(cuts[feature] > upper)]
-            return [Estimate(cut, 0.0) for cut in inside[[0, -1]]] if inside.size else []
-        a, b = np.float32(lower), np.float32(upper)
-        if np.isnan(a) or np.isnan(b):
-            value = np.fmax(a, b)
+            inside = cuts[~(cuts <= lower) & ~(cuts > upper)]
+            places = [Estimate(cut, 0.0) for cut in inside]
+            if rules.cuts_are_thresholds:
+                return places
+            places = [Estimate(cut, placement_error(cut)) for cut in inside]
+        if np.isnan(lower) or np.isnan(upper):
+            value = np.float32(np.fmax(lower, upper))
             due = value + (abs(value) + np.float32(MINIMUM_GAIN)) * (-1 if left else 1)
-        else:
-            due = {"lower": a, "upper": b, "midpoint": as_float32((float(a) + float(b)) / 2)[()]}[
-                self.rules.placement
-            ]
-        return [Estimate(due, placement_error(due, lower, upper))]
+            return [*places, Estimate(float(due), placement_error(float(due), float(value)))]
+        # Any other float32 sends some rows the other way, so xgboost's own rule has no slack.
+        middle = (float(lower) + float(upper)) / 2
+        if rules.placement == "midpoint":
+            return [*places, Estimate(middle if np.float32(middle) > lower else upper, 0.0)]
+        if rules.placement == "step above":
+            return [Estimate(np.nextafter(np.float32(middle), np.float32(np.inf)), 0.0)]
+        near = {"lower": lower, "upper": upper, "near": middle}[rules.placement]
+        return [Estimate(near, placement_error(lower, upper))]
 
 
 class Audit(Referee):
@@ -192,13 +203,15 @@ class Audit(Referee):
 
     def _well_placed(self, node: int) -> bool:
         tree, rules, gap = self.tree, self.rules, self.gap(node)
-        if rules.quantiles_per_node or np.isnan(gap).all():
+        if np.isnan(gap).all():
             return True
         if np.isnan(gap).any() and (rules.presence_placement_free or rules.placement != "midpoint"):
             return True
-        due = self.thresholds(int(tree.feature[node]), *gap, bool(np.isnan(gap[0])))
+        due = self.thresholds(
+            self.spot(node), int(tree.feature[node]), *gap, np.isnan(gap[0]).item()
+        )
         actual = tree.threshold[node]
-        return any(actual == place.value or place.admits(actual) for place in due)
+        return any(actual == np.float32(place.value) or place.admits(actual) for place in due)
 
     def _well_directed(self, node: int) -> bool:
         return bool(self.tree.default_left[node]) in directions(self, int(self.tree.feature[node]))

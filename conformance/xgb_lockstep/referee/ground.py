@@ -1,5 +1,6 @@
 """Everything that one tree was grown from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,8 @@ class Features:
     """float32."""
     cuts: list[Array] | None = None
     """Each feature's only possible thresholds, if not every gap is one."""
+    hist_cuts: Callable[[], list[Array]] | None = None
+    """The cuts that xgboost would use under tree_method=hist, if it can be asked."""
     variants: dict[Any, "Features"] = field(default_factory=dict)
     """Altered copies, kept so that each suspicion makes its own only once."""
 
@@ -60,6 +63,8 @@ class Gradients:
     hess: Array
     grad_error: Array
     hess_error: Array
+    given: bool
+    """The candidate is known to have grown its tree from these, whatever its own formulas."""
 
 
 @dataclass(frozen=True, eq=False)

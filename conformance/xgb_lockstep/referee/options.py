@@ -43,15 +43,9 @@ def directions(scales: Scales, feature: int) -> tuple[bool, ...]:
 def keys_at(scales: Scales, spot: Spot, features: Array) -> Array:
     """(features, rows): equal where no threshold that the rules try could part two rows."""
     keys: Array = scales.ground.features.keys[spot.rows][:, features].T
-    if not (parts := scales.rules.quantiles_per_node):
+    if (cuts := scales.rules.cuts_per_node) is None:
         return keys
-    return np.array([bins_of(values, quantiles(values, parts)) for values in keys], ndmin=2)
-
-
-def quantiles(values: Array, parts: int) -> Array:
-    present = values[~np.isnan(values)].astype(float)
-    shares = np.arange(1, parts) / parts
-    return np.quantile(present, shares).astype(np.float32) if present.size else present
+    return np.array([bins_of(values, cuts(values)) for values in keys], ndmin=2)
 
 
 def options_at(scales: Scales, spot: Spot, features: Array | None = None) -> Options:
@@ -84,8 +78,7 @@ def options_at(scales: Scales, spot: Spot, features: Array | None = None) -> Opt
 
     sure = np.isfinite(gain)
     for _, H, count in sides:
-        # A sum that is exactly the limit was not rounded onto it.
-        lightest = np.where(rules.min_child_weight == H, H, H - total.H_error)
+        lightest = H - total.H_error
         sure &= scales.heavy_enough(count if rules.child_weight_counts_rows else lightest)
     if rules.monotone:
         sure &= rules.trend(features[column]) * (weights[0] - weights[1]) <= 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from lockstep_spec import Array, Tree
 from xgb_lockstep.referee.audit import Referee, Split
-from xgb_lockstep.referee.merit import Estimate, Spot
+from xgb_lockstep.referee.merit import Spot
 from xgb_lockstep.referee.options import directions, options_at
 
 Node = dict[str, Any]
@@ -35,7 +35,7 @@ class Regrowth:
         if fits.all() and not referee.must_split(spot):
             return {"leaf": leaf.value}
         for split in self._best_splits(spot):
-            for node, left in self._forms(split, seen):
+            for node, left in self._forms(spot, split, seen):
                 sides = list(zip(split.children, (seen[left], seen[~left]), strict=True))
                 if self._tried > NODES_TRIED or not all(self._plausible(*side) for side in sides):
                     continue
@@ -60,31 +60,24 @@ class Regrowth:
             if good and referee.could_admit(spot, split.feature, *split.children):
                 yield split
 
-    def _forms(self, split: Split, seen: Array) -> Iterator[tuple[Node, Array]]:
+    def _forms(self, spot: Spot, split: Split, seen: Array) -> Iterator[tuple[Node, Array]]:
         """The ways to write a split down, with where each sends the rows."""
         referee, feature = self._referee, split.feature
         values = self._X[seen, feature]
-        parent_rows = np.concatenate([side.rows for side in split.children])
-        settled = np.isnan(referee.ground.features.X[parent_rows, feature]).any()
+        trained_on = referee.ground.features.X[spot.rows, feature]
+        settled = np.isnan(trained_on).any()
         for missing_left in directions(referee, feature):
             mirrored = bool(np.isnan(split.upper)) and missing_left
             if settled and missing_left != split.missing_left and not mirrored:
                 continue
             gap = (split.lower, split.upper)
             if mirrored:
-                gap = (np.nan, np.nanmin(referee.ground.features.X[parent_rows, feature]))
-            for place in referee.thresholds(feature, *gap, mirrored):
-                node = {"feature": feature, "missing_left": missing_left}
-                node["threshold"] = self._above(place, gap[0])
+                gap = (np.nan, np.nanmin(trained_on))
+            for place in referee.thresholds(spot, feature, *gap, mirrored):
+                node = {"feature": feature, "missing_left": missing_left, "threshold": place.value}
                 stump = Tree.from_nested(node | {"left": {"leaf": 0}, "right": {"leaf": 0}})
                 left = referee.rules.routing(stump, np.asarray(0), values)
                 yield node | {"mirrored": mirrored}, left ^ mirrored
-
-    def _above(self, place: Estimate, lower: float) -> Any:
-        """A midpoint of neighbouring floats may round down, and would then part nothing."""
-        if self._referee.rules.placement == "midpoint" and place.value == lower:
-            return np.nextafter(np.float32(lower), np.float32(np.inf))
-        return place.value
 
     def _plausible(self, spot: Spot, seen: Array) -> bool:
         """Each leaf holds a training row, so every output must be a training row's too."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,6 +38,8 @@ class Rules:
     interactions: tuple[frozenset[int], ...] | None
     default_direction: str
     gamma_stops_growth: bool
+    cuts_are_thresholds: bool
+    """Or else they only limit the gaps that are tried."""
     float32_sums: bool = False
     # xgboost has no other setting of the rest.
     gain_factor: float = 1.0
@@ -47,9 +49,10 @@ class Rules:
     cover_counts_rows: bool = False
     presence_splits: bool = True
     unseen_nan_left: tuple[bool, ...] = (True,)
-    placement: Literal["midpoint", "lower", "upper"] = "midpoint"
+    placement: Literal["midpoint", "step above", "near", "lower", "upper"] = "midpoint"
     presence_placement_free: bool = False
-    quantiles_per_node: int | None = None
+    cuts_per_node: Callable[[Array], Array] | None = None
+    """From a feature's values at a node to the only thresholds that are tried there."""
     routing: Routing = goes_left
 
     @classmethod
@@ -71,6 +74,7 @@ class Rules:
             interactions=tuple(map(frozenset, json.loads(groups))) if groups else None,
             default_direction=used.get("default_direction", "learn"),
             gamma_stops_growth=not exact,
+            cuts_are_thresholds=not exact,
         )
 
     def weight(self, G: ArrayLike, H: ArrayLike, penalty: Penalty, limits: Limits) -> Array:

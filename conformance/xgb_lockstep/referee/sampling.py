@@ -28,7 +28,11 @@ class Sampler:
 
     @property
     def samples(self) -> bool:
-        return bool(self._rows < 1) or self.samples_columns
+        return self.samples_rows or self.samples_columns
+
+    @property
+    def samples_rows(self) -> bool:
+        return bool(self._rows < 1)
 
     @property
     def samples_columns(self) -> bool:

@@ -1,0 +1,70 @@
+"""Tests suspicions on one round of a candidate that shows nothing but its margins."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from lockstep_spec import Array, Step
+from lockstep_spec.arrays import as_float32
+from xgb_lockstep.bounds import EPS
+from xgb_lockstep.checks.intercept import estimation_error
+from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause, assuming
+from xgb_lockstep.diagnosis.fitted import fitted_to_outputs
+from xgb_lockstep.match import Match
+from xgb_lockstep.referee.audit import Referee
+from xgb_lockstep.referee.ground import Ground
+from xgb_lockstep.referee.regrow import Regrowth
+
+
+class Round:
+    """What one round of the candidate added to the margins. `X` begins with the training rows."""
+
+    def __init__(
+        self, match: Match, X: Array, before: Array, after: Array, number: int, position: int
+    ) -> None:
+        self._match, self._X = match, X
+        self._added = np.subtract(after, before, dtype=float)
+        self._slack = EPS * (np.abs(before) + np.abs(after))
+        if number == 0:
+            self._slack = self._slack + estimation_error(match)
+        margins = before[: len(match.case.X)]
+        if match.case.base_margin is not None:
+            start = match.case.base_margin.reshape(margins.shape)
+            margins = margins - match.trace.intercept + start
+        assert match.live is not None
+        grad, hess, _ = match.live.gradients(as_float32(margins))
+        step = Step(as_float32(margins), grad, hess, [], margins)
+        self._grounds: list[Ground] = []
+        for tree in match.trace.trees[number * match.trees_per_round :][: match.trees_per_round]:
+            drift = self._slack[: len(margins)]
+            self._grounds.append(match.ground(step, tree.output, drift, position))
+            position += match.sampler.draws(hess[:, tree.output], tree)
+
+    def fits(self, causes: Explanation, declared: bool = True) -> bool:
+        match = self._match
+        if len(self._grounds) > match.outputs:  # The sum of a forest cannot be taken apart.
+            return False
+        for ground in self._grounds:
+            world = match.candidate_world(ground) if declared else (ground, match.reference_rules)
+            output = ground.gradients.output
+            added, slack = self._added[:, output], self._slack[:, output]
+            if not Regrowth(Referee(*assuming(causes, *world)), self._X, added, slack).tree():
+                return False
+        return True
+
+    def explanations(self, known: Explanation, suspects: list[GrowthCause]) -> list[Explanation]:
+        """The smallest that fit: the known causes and more, or others in their place."""
+        ground, rules = self._grounds[0], self._match.reference_rules
+        suspects = [cause for cause in suspects if cause.change(ground, rules)]
+        output = ground.gradients.output
+        outputs, slack = self._added[:, output], self._slack[:, output]
+
+        def tiers() -> Iterator[list[Explanation]]:
+            yield [(*known, cause) for cause in suspects]
+            referee = Referee(*assuming(known, ground, rules))
+            yield [(*known, cause) for cause in fitted_to_outputs(referee, outputs, slack)]
+            if not known:
+                yield list(combinations([cause for cause in suspects if cause.common], 2))
+
+        return next(filter(None, (list(filter(self.fits, tier)) for tier in tiers())), [])

@@ -1,0 +1,92 @@
+"""Causes with one number in them. It is taken from one node, and the others are its test."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lockstep_spec import Array
+from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause
+from xgb_lockstep.diagnosis.exhibit import Exhibit
+from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, SUMS, editing, penalty
+from xgb_lockstep.referee.audit import Audit, Referee
+from xgb_lockstep.referee.merit import Spot
+
+# A limit that is read off a few nodes would fit almost any small tree.
+SPLITS_TO_FIT_A_LIMIT = 8
+
+
+def fitted_to_leaves(exhibit: Exhibit, known: Explanation) -> list[GrowthCause]:
+    audit = exhibit.audit(known)
+    wrong = [fault.node for fault in exhibit.faults(audit, LEAF)]
+    return _from_leaves(audit, {audit.spot(n): float(audit.tree.value[n]) for n in wrong})
+
+
+def fitted_to_outputs(referee: Referee, outputs: Array, slack: Array) -> list[GrowthCause]:
+    """Without a tree to look at, training rows of one output are taken for a leaf."""
+    rows = referee.root.rows
+    rows = rows[np.argsort(outputs[rows])]
+    ends = np.flatnonzero(np.diff(outputs[rows]) > 2 * slack[rows].max(initial=0)) + 1
+    groups = np.split(rows, ends)
+    return _from_leaves(referee, {Spot(g, 1): float(outputs[g].mean()) for g in groups if g.size})
+
+
+def _from_leaves(referee: Referee, seen: dict[Spot, float]) -> list[GrowthCause]:
+    due = {spot: referee.leaf(spot) for spot in seen}
+    usable = [spot for spot in seen if due[spot].value and seen[spot]]
+    if len({due[spot].value for spot in usable}) < 2:
+        return []
+    surest = max(usable, key=lambda spot: abs(due[spot].value) / due[spot].error)
+    ratio = float(seen[surest] / due[surest].value)
+    sentence = f"Every leaf of the tree is {ratio:.5g} times what xgboost's formula gives."
+    scale = editing(lambda rules: {"eta": rules.eta * ratio})
+    causes = [GrowthCause("leaves-scaled", sentence, (LEAF,), scale)]
+
+    # The penalties weigh most where the sums are least.
+    rules = referee.rules
+    lambda_, alpha = rules.in_leaf.lambda_, rules.in_leaf.alpha
+    spot = min(usable, key=lambda spot: referee.sums(spot).H)
+    sums, weight = referee.sums(spot), abs(seen[spot] / rules.eta)
+    for name, field, given, found in (
+        ("lambda", "lambda_", lambda_, (abs(sums.G) - alpha) / weight - sums.H),
+        ("alpha", "alpha", alpha, abs(sums.G) - weight * (sums.H + lambda_)),
+    ):
+        if 0 < found < np.inf:
+            sentence = f"The leaves are computed with {name} = {found:.4g} in place of {given:g}."
+            causes += [
+                GrowthCause(
+                    f"{name}-differs", sentence, SUMS, editing(penalty(where, **{field: value}))
+                )
+                for value in dict.fromkeys([float(f"{found:.3g}"), float(found)])
+                for where in (("in_leaf",), ("in_leaf", "in_gain"))
+            ]
+    return causes
+
+
+def fitted_to_shapes(audits: Sequence[Audit]) -> list[GrowthCause]:
+    """The strictest limits on growth that these trees keep to."""
+    splits = [(a, int(node)) for a in audits for node in np.flatnonzero(a.tree.is_split)]
+    if len(splits) < SPLITS_TO_FIT_A_LIMIT:
+        return []
+    rules = audits[0].rules
+
+    def last_gains() -> Iterator[float]:
+        for audit, node in splits:
+            child = audit.tree.left[node]
+            if not audit.tree.is_split[child : child + 2].any():
+                yield audit.own_gain(node).least
+
+    sums = [audit.sums(side) for audit, node in splits for side in audit.sides(node)]
+    limits = {
+        "max_depth": max(audit.tree.depth for audit in audits),
+        "min_child_weight": min(each.H - each.H_error for each in sums),
+        "gamma": min(last_gains()),
+    }
+    return [
+        GrowthCause(
+            f"{name.replace('_', '-')}-differs",
+            f"Trees grow as if {name} were about {value:.3g}, not {getattr(rules, name):g}.",
+            (CHOICE,),
+            editing(lambda _, edit={name: value}: edit),  # type: ignore[misc]
+        )
+        for name, value in limits.items()
+    ]

@@ -1,0 +1,57 @@
+"""Chooses among explanations that fit a case equally well."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from lockstep_fixtures.objectives import OBJECTIVES
+from lockstep_spec import Case
+from xgb_lockstep.diagnosis.cause import Explanation
+from xgb_lockstep.ledger import Ledger
+
+Test = Callable[[Explanation], bool]
+ROWS, COLUMNS, ROUNDS = 150, 4, 2
+
+
+def name_causes(ledger: Ledger, holds: Test) -> None:
+    """Names the findings after the first rival that holds, and says which others hold too."""
+    leading, rivals = ledger.rivals[0], ledger.rivals
+    if len({_ids(rival) for rival in rivals}) < 2:
+        return
+    with np.errstate(all="ignore"):
+        rivals = list(filter(holds, rivals)) or rivals
+    newcomers = (cause for cause in rivals[0] if cause.id not in _ids(leading))
+    for old in leading:
+        cause = old if old.id in _ids(rivals[0]) else next(newcomers, old)
+        if (finding := ledger.findings.get(old.id)) is None:
+            continue
+        rest = _ids(rivals[0]) - {cause.id}
+        equals = dict.fromkeys(id_ for r in rivals if rest < _ids(r) for id_ in _ids(r) - rest)
+        equals.pop(cause.id, None)
+        also = f" (The numbers also fit: {', '.join(equals)}.)" if equals else ""
+        finding.cause_id, finding.cause = cause.id, cause.sentence + also
+
+
+def richer_cases(case: Case) -> Iterator[Case]:
+    """The case's parameters on data that most mistakes change, with NaN and then without."""
+    if (objective := OBJECTIVES.get(case.full_params["objective"])) is None:
+        return
+    random = np.random.default_rng(0)
+    constrained = any(name.endswith("_constraints") for name in case.params)
+    X = random.normal(size=(ROWS, case.X.shape[1] if constrained else COLUMNS))
+    # Heavy tails give leaves of a single row.
+    y = objective.labels(X[:, 0] + X[:, 0] * X[:, -1] + random.standard_t(3, ROWS) / 2)
+    if objective.name == "reg:squarederror":
+        y = case.y.mean() + y * (case.y.std() or 1) / y.std()
+    weight = None if case.weight is None else random.uniform(0.2, 3, ROWS)
+    depth = max(3, int(case.full_params["max_depth"]))
+    plain = Case(case.id, X, y, {**case.params, "max_depth": depth}, ROUNDS, weight)
+    gaps = (random.random(X.shape) < 0.3) & (np.arange(X.shape[1]) < 2)
+    gaps[:, 1:2] &= (y > np.median(y))[:, None]
+    yield replace(plain, X=np.where(gaps, np.nan, X))
+    yield plain
+
+
+def _ids(causes: Explanation) -> frozenset[str]:
+    return frozenset(cause.id for cause in causes)
