@@ -1,9 +1,12 @@
 """What has changed from one result to another."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from lockstep_reports.overview import what_happened
+from lockstep_reports.wording import cause_sentence, place, rough
 from lockstep_spec import CaseResult, CheckResult, InputError, Result, Verdict
 
 # Rounding errors wander, so only growth by this factor is reported.
@@ -55,23 +58,33 @@ def _of_case(
     ]
     crashed = new.verdict is Verdict.ERROR and (old is None or old.verdict is not Verdict.ERROR)
     if new.fails(strict) and (fresh or crashed or not failed_before):
-        causes = [f"{f.check} in round {f.round}: {f.cause}" for f in fresh]
-        yield Change(Kind.BROKEN, name, new.reason if crashed else " ".join(causes) or new.verdict)
+        causes = [f"{f.check}, {place(f)}: {cause_sentence(f)}" for f in fresh]
+        detail = new.reason if crashed else " ".join(causes) or what_happened(new)
+        yield Change(Kind.BROKEN, name, detail)
     elif old is None or not _ran(old):
         yield Change(Kind.NEW, name, new.verdict)
     else:
-        if failed_before and not new.fails(strict):
+        # Accepting a difference does not fix it, and a crash hides it.
+        gone = sorted(known - {f.id for f in new.findings if f.verdict.fails(strict)})
+        if old.verdict.fails(strict) and not new.verdict.fails(strict):
             yield Change(Kind.FIXED, name, f"{old.verdict} → {new.verdict}")
+        elif gone and new.verdict is not Verdict.ERROR:
+            yield Change(Kind.FIXED, name, f"{', '.join(gone)} (others remain)")
         for check, now in new.checks.items():
             was = old.checks.get(check, CheckResult())
             if was.compared and not now.compared:
                 yield Change(Kind.UNCHECKED, name, f"{check}: {now.note}")
             elif was.compared and _grown(was, now):
-                detail = f"{check}: {was.verdict}, {was.error:.3g} → {now.verdict}, {now.error:.3g}"
-                yield Change(Kind.GROWN, name, detail)
+                yield Change(Kind.GROWN, name, f"{check}: {_state(was)} → {_state(now)}")
+
+
+def _state(outcome: CheckResult) -> str:
+    differing = f", {outcome.differing:,} differ" if outcome.differing else ""
+    return f"{outcome.verdict} (error {rough(outcome.error)}{differing})"
 
 
 def _grown(was: CheckResult, now: CheckResult) -> bool:
     if now.verdict is not was.verdict:
         return now.verdict.gravity > was.verdict.gravity
-    return now.error > GROWTH * was.error
+    turned_nan = math.isnan(now.error) and not math.isnan(was.error)
+    return turned_nan or now.error > GROWTH * was.error or now.differing > GROWTH * was.differing

@@ -1,16 +1,18 @@
-"""The table `[tool.xgb-lockstep]` of the nearest pyproject.toml."""
+"""The table `[tool.xgb-lockstep]` of the nearest pyproject.toml that has one."""
 
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from lockstep_spec import CaseResult, InputError, Verdict
 from xgb_lockstep.launch import BUILT_IN
 
+TABLE = "xgb-lockstep"
 Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
@@ -20,13 +22,13 @@ class Accepted(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True, rename="kebab"):
-    candidate: str = BUILT_IN
+    candidate: Text = BUILT_IN
     python: str | None = None
     suite: Literal["quick", "full"] = "quick"
     strict: bool = False
-    out: str = "reports/latest"
+    out: Text = "reports/latest"
     jobs: Annotated[int, msgspec.Meta(ge=1)] = 1
-    timeout: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     shrink_seconds: Annotated[float, msgspec.Meta(ge=0)] = 15
     accepted: list[Accepted] = []
 
@@ -52,21 +54,42 @@ def _case_of(entry: Accepted) -> str:
 
 
 def read_settings(start: Path) -> Settings:
-    files = (folder / "pyproject.toml" for folder in (start, *start.parents))
-    if (path := next(filter(Path.is_file, files), None)) is None:
-        return Settings()
+    path, table = find_table(start)
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("xgb-lockstep", {})
         settings = msgspec.convert(table, Settings)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}, [tool.xgb-lockstep]: {error}") from error
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}, [tool.{TABLE}]: {error}") from error
     for entry in settings.accepted:
         if entry.id.count(":") < 2:
             raise InputError(f"{path}: the accepted id {entry.id!r} is not case:check:cause")
-    # Paths in the file mean the same from whichever folder the command is run.
+
+    def from_here(written: str) -> str:
+        """A path in the file means the same from whichever folder the command is run."""
+        return os.path.relpath(path.parent / written)
+
     if "out" in table:
-        settings.out = os.path.relpath(path.parent / settings.out)
+        settings.out = from_here(settings.out)
+    if settings.python and Path(settings.python).name != settings.python:
+        settings.python = str(path.parent / settings.python)
     file, _, function = settings.candidate.rpartition(":")
     if file.endswith(".py") and not file.startswith("exec:"):
-        settings.candidate = f"{os.path.relpath(path.parent / file)}:{function}"
+        settings.candidate = f"{from_here(file)}:{function}"
     return settings
+
+
+def find_table(start: Path) -> tuple[Path, Any]:
+    """Were it overlooked, the built-in engine would be checked in place of the user's, and pass."""
+    for path in (folder / "pyproject.toml" for folder in (start, *start.parents)):
+        if not path.is_file():
+            continue
+        try:
+            document = tomllib.loads(path.read_text("utf-8-sig"))
+            tools = dict(document.get("tool", {}))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"cannot read the settings in {path}: {error}") from error
+        if TABLE in tools:
+            return path, tools[TABLE]
+        for name in (*document, *(f"tool.{name}" for name in tools)):
+            if re.fullmatch(r"(tool\.)?xgb.?lockstep", name, re.I):
+                raise InputError(f"{path}: write [tool.{TABLE}], not [{name}]")
+    return start / "pyproject.toml", {}

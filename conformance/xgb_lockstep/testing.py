@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lockstep_fixtures.catalogue import suite
+from lockstep_reports.overview import stale_sentence
 from lockstep_reports.text import describe_case
+from lockstep_reports.wording import some
 from lockstep_spec import Array, Case, CaseResult, InputError
 from xgb_lockstep.candidate import Candidate
 from xgb_lockstep.lockstep import check_case
@@ -16,6 +18,8 @@ from xgb_lockstep.releases import release_of
 from xgb_lockstep.runner import make_result
 from xgb_lockstep.settings import Settings, read_settings
 from xgb_lockstep.sources import Installed
+
+MAX_DESCRIBED = 3
 
 
 def assert_conforms(
@@ -27,20 +31,22 @@ def assert_conforms(
     rounds: int | None = None,
     weight: ArrayLike | None = None,
     held_out: ArrayLike | None = None,
+    name: str = "arrays",
     case: Case | None = None,
     strict: bool | None = None,
 ) -> list[CaseResult]:
     """Fails with the diagnosis unless the candidate conforms, and also if nothing was compared.
 
     It checks the data given, or `case`, or with neither the suite that the settings name.
+    The data's case is called `data/{name}`, which is how an accepted difference refers to it.
     """
     __tracebackhide__ = True
     settings = read_settings(Path.cwd())
     if case is None and X is not None and y is not None:
-        case = _case_of(X, y, weight, held_out)
+        case = _case_of(f"data/{name}", X, y, weight, held_out)
     elif any(value is not None for value in (X, y, weight, held_out)):
         raise InputError("give X and y together, or a case in their place")
-    cases = [case] if case else suite(settings.suite, release_of(Installed().version).name)
+    cases = [case] if case else suite_cases(settings.suite)
     cases = [each.altered(params or {}, rounds) for each in cases]
     if isinstance(candidate, Candidate):
         results = [check_case(each, candidate) for each in cases]
@@ -52,18 +58,23 @@ def assert_conforms(
     return results
 
 
+def suite_cases(name: str) -> list[Case]:
+    return suite(name, release_of(Installed().version).name)
+
+
 def require_conformance(results: list[CaseResult], settings: Settings) -> None:
     __tracebackhide__ = True
     result = make_result(results, settings.candidate, settings=settings)
     if result.exit_status:
         shown = [each for each in results if each.fails(result.strict) or result.exit_status == 2]
-        stale = [f"The accepted difference {entry} no longer occurs." for entry in result.stale]
-        more = [f"{len(shown) - 3} more cases fail."] if len(shown) > 3 else []
-        raise AssertionError("\n\n".join([*map(describe_case, shown[:3]), *more, *stale]))
+        parts = [*map(describe_case, shown[:MAX_DESCRIBED]), *map(stale_sentence, result.stale)]
+        if rest := [each.id for each in shown[MAX_DESCRIBED:]]:
+            parts.append(f"Also: {some(rest, 20)}")
+        raise AssertionError("\n\n".join(parts))
 
 
 def _case_of(
-    X: ArrayLike, y: ArrayLike, weight: ArrayLike | None, held_out: ArrayLike | None
+    case_id: str, X: ArrayLike, y: ArrayLike, weight: ArrayLike | None, held_out: ArrayLike | None
 ) -> Case:
     def numbers(name: str, values: ArrayLike) -> Array:
         try:
@@ -72,7 +83,7 @@ def _case_of(
             raise InputError(f"{name} must be a dense array of numbers: {error}") from error
 
     return Case(
-        "data",
+        case_id,
         numbers("X", X),
         numbers("y", y),
         weight=None if weight is None else numbers("weight", weight),

@@ -16,6 +16,7 @@ def record(
     out: Annotated[Path, option("DIR", "Where they go.  [default: traces]")] = Path("traces"),
 ) -> None:
     """Store xgboost's traces, for run --replay."""
+    from lockstep_reports.wording import plural
     from lockstep_spec import InputError
     from lockstep_spec.trace import ReferenceRefusal
     from xgb_lockstep import sources
@@ -33,7 +34,7 @@ def record(
             sources.record(case, out)
         except ReferenceRefusal as error:
             raise InputError(f"xgboost refuses {case.id}: {error}") from error
-    console.say(f"Recorded {len(cases)} of xgboost {version} in {out}")
+    console.say(f"Recorded {plural(len(cases), 'trace')} of xgboost {version} in {out}")
 
 
 def diff(
@@ -43,14 +44,15 @@ def diff(
 ) -> None:
     """Say what is newly broken or fixed between two results."""
     from lockstep_reports.stored import read_result
+    from lockstep_reports.wording import one_line
     from xgb_lockstep.changes import Kind, changes
     from xgb_lockstep.cli import console
 
     found = changes(read_result(old), read_result(new))
     for change in found:
-        console.say(f"{change.kind}: {change.case}: {change.detail}")
+        console.say(one_line(f"{change.kind}: {change.case}: {change.detail}"))
     if not found:
-        console.say("Nothing has changed.")
+        console.say("Nothing is newly broken or fixed, and no error has grown.")
     failing = {Kind.BROKEN, Kind.UNCHECKED, *[Kind.GROWN] * strict}
     raise typer.Exit(int(any(change.kind in failing for change in found)))
 
