@@ -70,6 +70,8 @@ class Case:
     returns named arrays, numbers, strings, lists or dicts. They must be the same, bit for bit; one
     whose name starts with "shap" is held to the bound for SHAP values.
     """
+    estimator: str | None = None
+    """The scikit-learn estimator that is the reference in place of xgboost. `params` are its."""
 
     def __post_init__(self) -> None:
         if self.rounds < 1:
@@ -86,6 +88,8 @@ class Case:
     @property
     def full_params(self) -> dict[str, Any]:
         """The parameters as both sides get them: the case's own, over the usual defaults."""
+        if self.estimator:
+            return {"objective": DEFAULTS["objective"], **self.params}
         given = {ALIASES.get(name, name) for name in self.params}
         return {name: DEFAULTS[name] for name in DEFAULTS if name not in given} | dict(self.params)
 
@@ -95,8 +99,15 @@ class Case:
         params = self.full_params
         return params | {ALIASES[name]: params[name] for name in ALIASES if name in params}
 
+    @property
+    def recordable(self) -> bool:
+        """Whether its reference is a trace of xgboost."""
+        return self.scenario is None and self.estimator is None
+
     def altered(self, params: Mapping[str, Any], rounds: int | None) -> "Case":
         """With these parameters over its own, however either spells them."""
+        if self.estimator:  # It has other parameters, and a tree has no rounds.
+            return self
         new = {ALIASES.get(name, name) for name in params}
         kept = {k: v for k, v in self.params.items() if ALIASES.get(k, k) not in new}
         rounds = self.rounds if rounds is None else rounds

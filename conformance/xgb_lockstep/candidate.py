@@ -103,6 +103,8 @@ class Candidate:
             raise Unsupported(f"it declares {', '.join(needed)} unsupported")
         if case.scenario is not None and "run_scenario" not in declared.offers:
             raise Unsupported("it does not mirror xgboost's Python API (run_scenario)")
+        if case.estimator and "fit_estimator" not in declared.offers:
+            raise Unsupported("it does not mirror scikit-learn's estimators (fit_estimator)")
         if case.scenario is None:
             if case.base_margin is not None and "base_margin" not in declared.keywords:
                 raise Unsupported("it takes no base_margin")
@@ -120,10 +122,13 @@ class Candidate:
         X, y, weight = (
             None if a is None else a.astype(float) for a in (case.X, case.y, case.weight)
         )
-        call = "start" if self.steps else "train"
-        offers = self.send(call, params=case.full_params, X=X, y=y, weight=weight, **arguments)()
+        call, params = "start" if self.steps else "train", case.full_params
+        if case.estimator:
+            call, params = "fit_estimator", dict(case.params)
+            arguments = {"name": case.estimator, "rounds": case.rounds}
+        offers = self.send(call, params=params, X=X, y=y, weight=weight, **arguments)()
         model = Model(self.send, offers, case.X.shape[1])
-        for method in ("predict_margin", "step") if self.steps else ("predict_margin",):
+        for method in ("predict_margin", "step") if call == "start" else ("predict_margin",):
             if not model.offers(method):
                 raise CandidateError(f"the model that {call} returned has no method {method}")
         return model

@@ -137,7 +137,7 @@ def _refuses(case: Case, candidate: Candidate, source: Source) -> bool:
             candidate.run_scenario(case, release_of(source.version).name)
             return False
         model = candidate.train(case, release_of(source.version).name)
-        for _ in range(case.rounds if candidate.steps else 0):
+        for _ in range(case.rounds if candidate.steps and not case.estimator else 0):
             model.advance()
     except (CandidateRaised, Unsupported):
         return True

@@ -16,7 +16,7 @@ from xgb_lockstep.model import Model
 from xgb_lockstep.referee.ground import Features, Gradients, Ground, Sample
 from xgb_lockstep.referee.rules import Rules
 from xgb_lockstep.referee.sampling import Sampler
-from xgb_lockstep.reference import LiveReference, Reference
+from xgb_lockstep.reference import LiveReference, LiveXGBoost, Reference
 from xgb_lockstep.releases import Release
 
 ANOTHER_STREAM = (
@@ -106,7 +106,7 @@ class Match:
 
     @cached_property
     def _features(self) -> Features:
-        hist_cuts = None if self.live is None else self.live.hist_cuts
+        hist_cuts = self.live.hist_cuts if isinstance(self.live, LiveXGBoost) else None
         return Features(as_float32(self.case.X), self.trace.cuts, hist_cuts)
 
     @cached_property

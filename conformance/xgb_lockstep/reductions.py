@@ -35,7 +35,7 @@ def plainer_input(case: Case) -> Iterator[Case]:
 
 
 def shallower(case: Case) -> Iterator[Case]:
-    depth = case.settled_params["max_depth"]
+    depth = case.settled_params.get("max_depth")
     for smaller in range(1, min(depth, 8) if isinstance(depth, int) else 0):
         yield replace(case, params={**case.params, "max_depth": smaller})
 

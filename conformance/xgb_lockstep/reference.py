@@ -18,12 +18,17 @@ class LiveReference(Reference, Protocol):
 
     def gradients(self, margins: Array) -> tuple[Array, Array, Array | None]: ...
 
-    def hist_cuts(self) -> list[Array]: ...
-
     def grow(self, round_: int, grad: Array, hess: Array) -> list[Tree]: ...
 
     def answers_of(
         self, trees: Sequence[Tree], intercept: Array, rows: Array, shap_rows: Array
     ) -> Answers: ...
+
+
+@runtime_checkable
+class LiveXGBoost(LiveReference, Protocol):
+    """xgboost itself, which can also show what two of its other methods would give."""
+
+    def hist_cuts(self) -> list[Array]: ...
 
     def path_attributions(self, trees: Sequence[Tree], intercept: Array, rows: Array) -> Array: ...

@@ -44,6 +44,10 @@ class Installed:
         return {name: metadata.version(name) for name in ("shap", "numpy", "scikit-learn")}
 
     def reference(self, case: Case) -> Reference:
+        if case.estimator:
+            from lockstep_oracle.scikit import ScikitRun
+
+            return ScikitRun(case)
         from lockstep_oracle.run import XGBoostRun
 
         return XGBoostRun(case)

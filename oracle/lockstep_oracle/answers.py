@@ -36,15 +36,21 @@ def ask(
         return Answers(rows, margins, predictions, shap_rows)
     X = rows[shap_rows]
     shap = {PRED_CONTRIBS: booster.predict(data(X), pred_contribs=True, strict_shape=True)}
+    shap |= second_opinions(trees, intercept, X)
+    return Answers(rows, margins, predictions, shap_rows, shap)
+
+
+def second_opinions(trees: Sequence[Tree], intercept: Array, X: Array) -> dict[str, Array]:
+    # Without cover, an expectation is 0 / 0 to these two.
+    if not all(tree.cover is not None and (tree.cover > 0).all() for tree in trees):
+        return {}
     others = [(SHAP_PACKAGE, witnesses.by_shap_package, SHAP_PACKAGE_ROWS)]
     if len(witnesses.used_features(trees)) <= ENUMERATION_FEATURES:
         others.append((ENUMERATION, witnesses.by_enumeration, ENUMERATION_ROWS))
-    # Without cover, an expectation is 0 / 0 to these two.
-    if all(tree.cover is not None and (tree.cover > 0).all() for tree in trees):
-        for name, witness, count in others:
-            by_output = [
-                witness([tree for tree in trees if tree.output == output], float(base), X[:count])
-                for output, base in enumerate(intercept)
-            ]
-            shap[name] = np.stack(by_output, axis=1)
-    return Answers(rows, margins, predictions, shap_rows, shap)
+    outputs = [
+        ([t for t in trees if t.output == k], float(base)) for k, base in enumerate(intercept)
+    ]
+    return {
+        name: np.stack([witness(own, base, X[:count]) for own, base in outputs], axis=1)
+        for name, witness, count in others
+    }

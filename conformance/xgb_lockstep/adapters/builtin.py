@@ -1,12 +1,13 @@
 """glassboost as a candidate. It is served over the same protocol as anyone else's engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import glassboost
+from glassboost.tree import Tree
 from lockstep_spec import Array, Case
 
 
@@ -35,18 +36,7 @@ class Model:
             booster.update(self._data, round_)
         else:
             booster.boost(self._data, round_, *gradients)
-        return [
-            {
-                "left_children": tree.left,
-                "right_children": tree.right,
-                "split_indices": tree.feature,
-                "split_conditions": np.where(tree.left < 0, tree.value, tree.threshold),
-                "default_left": tree.default_left,
-                "loss_changes": tree.gain,
-                "sum_hessian": tree.cover,
-            }
-            for tree in booster.trees[before:]
-        ]
+        return _listed(booster.trees[before:])
 
     def gradients(self, margins: Array) -> tuple[Array, Array]:
         return self._booster.gradients(self._data, margins)
@@ -67,6 +57,44 @@ class Model:
         return self._booster.predict(glassboost.DMatrix(X, missing=self._missing), **how)
 
 
+class Rung:
+    """`RegressionTree` or `GradientBoostingRegressor`, standing in for scikit-learn's."""
+
+    def __init__(
+        self, name: str, params: dict[str, Any], X: Array, y: Array, weight: Any, rounds: int
+    ) -> None:
+        if name == "DecisionTreeRegressor":
+            estimator = glassboost.RegressionTree(**params)
+        else:
+            estimator = glassboost.GradientBoostingRegressor(n_estimators=rounds, **params)
+        self._estimator = estimator.fit(X, y, weight)
+
+    def trees(self) -> list[dict[str, Array]]:
+        return _listed(self._estimator.trees_)
+
+    def predict_margin(self, X: Array) -> Array:
+        return np.asarray(self._estimator.predict(X))
+
+    def shap_values(self, X: Array) -> Array:
+        booster = self._estimator.booster_
+        return np.asarray(booster.predict(glassboost.DMatrix(X), pred_contribs=True))
+
+
+def _listed(trees: Sequence[Tree]) -> list[dict[str, Array]]:
+    return [
+        {
+            "left_children": tree.left,
+            "right_children": tree.right,
+            "split_indices": tree.feature,
+            "split_conditions": np.where(tree.left < 0, tree.value, tree.threshold),
+            "default_left": tree.default_left,
+            "loss_changes": tree.gain,
+            "sum_hessian": tree.cover,
+        }
+        for tree in trees
+    ]
+
+
 def train(
     params: dict[str, Any], X: Any, y: Array, weight: Array | None, rounds: int, **form: Any
 ) -> Model:
@@ -80,4 +108,6 @@ def _run_scenario(scenario: Callable[[Any, Case], Any], case: Case, release: str
     return scenario(glassboost, replace(case, params={**case.params, "release": release}))
 
 
-vars(train).update(start=Model, run_scenario=_run_scenario, shares_random_stream=True)
+vars(train).update(
+    start=Model, fit_estimator=Rung, run_scenario=_run_scenario, shares_random_stream=True
+)

@@ -101,7 +101,11 @@ class Host:
         return {
             "protocol": PROTOCOL,
             "keywords": sorted(_parameters(getattr(function, "start", function)) & {*KEYWORDS}),
-            "offers": [name for name in ("start", "run_scenario") if hasattr(function, name)],
+            "offers": [
+                name
+                for name in ("start", "run_scenario", "fit_estimator")
+                if hasattr(function, name)
+            ],
             **{name: getattr(function, name) for name in DECLARATIONS if hasattr(function, name)},
         }
 
@@ -112,6 +116,12 @@ class Host:
     def start(self, params: Any, X: Any, y: Any, weight: Any, **form: Any) -> Any:
         self.form = form
         return self._keep(self.function.start(params, self._presented(X), y, weight, **form))
+
+    def fit_estimator(
+        self, name: str, params: Any, X: Any, y: Any, weight: Any, rounds: int
+    ) -> Any:
+        self.form = {}
+        return self._keep(self.function.fit_estimator(name, params, X, y, weight, rounds))
 
     def load(self, path: str) -> Any:
         self.form = {}

@@ -16,8 +16,8 @@ from xgb_lockstep.match import Match
 from xgb_lockstep.probes import Rows, rows_for
 
 OWN_TREES = (
-    "The candidate's trees are not xgboost's bit for bit, so this is judged against what xgboost "
-    "makes of the candidate's own trees."
+    "The candidate's trees are not the reference's bit for bit, so this is judged against what the "
+    "reference makes of the candidate's own trees."
 )
 NO_RECORDING = "The recording has no answers for trees other than xgboost's."
 

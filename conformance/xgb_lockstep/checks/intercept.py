@@ -9,7 +9,7 @@ from lockstep_spec.arrays import as_float32
 from lockstep_spec.evidence import Difference, Evidence
 from lockstep_spec.tree import Routing, goes_left
 from xgb_lockstep.bounds import EPS
-from xgb_lockstep.diagnosis.cause import Cause
+from xgb_lockstep.diagnosis.cause import Cause, among
 from xgb_lockstep.diagnosis.routing_causes import routing_causes
 from xgb_lockstep.ledger import INTERCEPT
 from xgb_lockstep.margins import Margins
@@ -89,13 +89,13 @@ def suspected_intercepts(match: Match) -> Iterator[tuple[Cause, Array]]:
 def report_intercept(match: Match, theirs: Array, slack: Array) -> None:
     ours, bound = match.trace.intercept, 2 * slack + estimation_error(match)
     output = int(np.abs(theirs - ours).argmax())
-    fitting = (
+    fitting = [
         cause
         for cause, intercept in suspected_intercepts(match)
         if (np.abs(intercept - theirs) <= bound + 4 * EPS * np.abs(theirs)).all()
-    )
+    ]
     sentence = "Every margin starts from another intercept than xgboost's."
-    cause = next(fitting, Cause("intercept-differs", sentence))
+    cause = among(fitting or [Cause("intercept-differs", sentence)])
     a, b = float(ours[output]), float(theirs[output])
     difference = Difference("intercept", "every row", output, a, b, float(bound[output]))
     finding = Finding(

@@ -13,6 +13,7 @@ from xgb_lockstep.checks.numbers import Compared, compare
 from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause
 from xgb_lockstep.match import Match
 from xgb_lockstep.probes import Rows
+from xgb_lockstep.reference import LiveXGBoost
 
 WORST_VALUES = 10
 SAABAS = Cause(
@@ -32,7 +33,7 @@ def check_shap(
 ) -> None:
     """`skip` marks the rows whose margins are wrong: their SHAP values must be so too."""
     ledger, chosen = match.ledger, answers.shap_rows
-    if not np.isfinite(answers.shap[PRED_CONTRIBS]).all():
+    if not np.isfinite(answers.shap.get(PRED_CONTRIBS, 0)).all():
         ledger.note("xgboost's own SHAP values are not finite for this model.", Check.SHAP)
         return
     theirs = match.model.shap_values(rows.X[chosen], match.outputs)
@@ -66,8 +67,9 @@ def _suspicions(
     match: Match, X: Array, answers: Answers, trees: Sequence[Tree], intercept: Array
 ) -> Iterator[tuple[tuple[Cause, ...], Array]]:
     def methods() -> Iterator[tuple[tuple[Cause, ...], Array]]:
-        yield (), answers.shap[PRED_CONTRIBS]
-        if (live := match.live) is not None:
+        if PRED_CONTRIBS in answers.shap:
+            yield (), answers.shap[PRED_CONTRIBS]
+        if isinstance(live := match.live, LiveXGBoost):
             yield (SAABAS,), live.path_attributions(trees, intercept, X)
             counted = [with_cover(tree, match.case.X, np.ones(len(match.case.X))) for tree in trees]
             by_rows = live.answers_of(counted, intercept, X, np.arange(len(X)))

@@ -38,10 +38,10 @@ class TreeComparison:
 
 
 def same_tree(reference: Tree, candidate: Tree) -> bool:
-    """Bit for bit, in everything that the candidate shows."""
+    """Bit for bit, in everything that both show."""
     for name in ("left", "feature", "threshold", "default_left", "value", "gain", "cover"):
-        theirs = getattr(candidate, name)
-        if theirs is not None and theirs.tobytes() != getattr(reference, name).tobytes():
+        ours, theirs = getattr(reference, name), getattr(candidate, name)
+        if theirs is not None and ours is not None and theirs.tobytes() != ours.tobytes():
             return False
     return True
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lockstep_fixtures.catalogue import suite
-from lockstep_spec import Case, CaseResult, Result
+from lockstep_spec import Case, CaseResult, Result, Verdict
 from xgb_lockstep.candidate import Candidate
 from xgb_lockstep.cli.console import announce_compiling, say, with_progress
 from xgb_lockstep.cli.options import Engine, FileForm, Selection, as_flags
@@ -54,6 +54,10 @@ def run_cases(
             result.stale += [e for e in settings.unknown(known) if not e.startswith("data/")]
         for each in result.cases:
             each.command = _command(settings, only(each.id, chosen), form, replay)
+        if chosen.data is not None and result.cases[0].verdict is not Verdict.NOT_CHECKED:
+            from xgb_lockstep.insights import insights  # Brings Numba with it.
+
+            result.cases[0].tables += insights(cases[0], release)
         failing = [case for case in cases if by_id[case.id].fails(settings.strict)]
         for case in [case for case in failing if by_id[case.id].findings][:to_shrink]:
             if source.live and settings.shrink_seconds and case.scenario is None:

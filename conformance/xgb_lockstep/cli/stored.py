@@ -26,7 +26,7 @@ def record(
     from xgb_lockstep.settings import read_settings
 
     version, suite = sources.Installed().version, chosen.suite or read_settings(Path.cwd()).suite
-    cases = [c for c in select(chosen, form, suite, release_of(version).name) if not c.scenario]
+    cases = [c for c in select(chosen, form, suite, release_of(version).name) if c.recordable]
     if not cases:
         raise InputError("a program against the API cannot be recorded")
     for case in console.with_progress(cases, len(cases), "Recording"):

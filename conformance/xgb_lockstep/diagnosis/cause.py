@@ -1,6 +1,6 @@
 """A suspicion about an engine, stated so that it can be tested."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from lockstep_spec.result import UNEXPLAINED
@@ -30,6 +30,15 @@ class GrowthCause(Cause):
 Explanation = tuple[GrowthCause, ...]
 NO_CAUSE = Cause(UNEXPLAINED, UNEXPLAINED)
 TIE = Cause("tie", "Both choices are the best within rounding, so either is right.")
+
+
+def among(fitting: Sequence[Cause]) -> Cause:
+    """The first of several causes that fit, with the others mentioned."""
+    first = fitting[0]
+    others = ", ".join(dict.fromkeys(cause.id for cause in fitting if cause.id != first.id))
+    return (
+        Cause(first.id, f"{first.sentence} (The numbers also fit: {others}.)") if others else first
+    )
 
 
 def assuming(causes: Iterable[GrowthCause], ground: Ground, rules: Rules) -> World:

@@ -99,18 +99,19 @@ def _with_features(ground: Ground, key: object, make: Callable[[], Features]) ->
     return replace(ground, features=variants[key])
 
 
-def _imputed(how: str) -> GrowthCause:
+def _imputed(how: str, steers: bool) -> GrowthCause:
+    """The trees' own directions may steer NaN as the imputed value goes, or be of no account."""
+
     def change(ground: Ground, rules: Rules) -> World | None:
         X = ground.features.X
-        if not ground.features.has_nan.any():
+        if not (steers or ground.features.has_nan.any()):
             return None
+        fill = as_float32(imputed_values(X, how))
+        rules = replace(rules, unseen_nan_left=(True, False), nan_goes_as=tuple(fill) * steers)
+        return _with_features(ground, how, lambda: Features(np.where(np.isnan(X), fill, X))), rules
 
-        def make() -> Features:
-            return Features(as_float32(np.where(np.isnan(X), imputed_values(X, how), X)))
-
-        return _with_features(ground, how, make), replace(rules, unseen_nan_left=(True, False))
-
-    return GrowthCause("nan-imputed", imputation_sentence(how), tuple(Aspect), change)
+    sentence = imputation_sentence(how)
+    return GrowthCause("nan-imputed", sentence, tuple(Aspect), change, common=how == "zero")
 
 
 def _quantile_cuts(parts: int, distinct: bool, inclusive: bool, values: Array) -> Array:
@@ -118,7 +119,7 @@ def _quantile_cuts(parts: int, distinct: bool, inclusive: bool, values: Array) -
     if not present.size:
         return np.array([])
     cuts = np.quantile(np.unique(present) if distinct else present, np.arange(1, parts) / parts)
-    return np.nextafter(cuts, np.inf) if inclusive else cuts
+    return np.asarray(np.nextafter(cuts, np.inf) if inclusive else cuts)
 
 
 def _quantiles(*form: Any) -> list[GrowthCause]:
@@ -352,7 +353,7 @@ GROWTH_CAUSES = (
         lambda _: {"default_direction": "left", "presence_splits": False},
     ),
     *_ignored("default_direction", (CHOICE, DIRECTION), default_direction="learn"),
-    *map(_imputed, IMPUTATIONS),
+    *(_imputed(how, steers) for steers in (True, False) for how in IMPUTATIONS),
     *_rule(
         "cover-counts-rows",
         "A node's cover is its number of rows; xgboost's is its hessian sum.",

@@ -7,7 +7,7 @@ import numpy as np
 
 from lockstep_fixtures.objectives import OBJECTIVES
 from lockstep_spec import Case
-from xgb_lockstep.diagnosis.cause import Explanation
+from xgb_lockstep.diagnosis.cause import Explanation, among
 from xgb_lockstep.ledger import Ledger
 
 Test = Callable[[Explanation], bool]
@@ -27,15 +27,15 @@ def name_causes(ledger: Ledger, holds: Test) -> None:
         if (finding := ledger.findings.get(old.id)) is None:
             continue
         rest = _ids(rivals[0]) - {cause.id}
-        equals = dict.fromkeys(id_ for r in rivals if rest < _ids(r) for id_ in _ids(r) - rest)
-        equals.pop(cause.id, None)
-        also = f" (The numbers also fit: {', '.join(equals)}.)" if equals else ""
-        finding.cause_id, finding.cause = cause.id, cause.sentence + also
+        named = among(
+            [cause, *(c for r in rivals if rest < _ids(r) for c in r if c.id not in rest)]
+        )
+        finding.cause_id, finding.cause = named.id, named.sentence
 
 
 def richer_cases(case: Case) -> Iterator[Case]:
     """The case's parameters on data that most mistakes change, with NaN and then without."""
-    if (objective := OBJECTIVES.get(case.full_params["objective"])) is None:
+    if case.estimator or (objective := OBJECTIVES.get(case.full_params["objective"])) is None:
         return
     random = np.random.default_rng(0)
     constrained = any(name.endswith("_constraints") for name in case.params)

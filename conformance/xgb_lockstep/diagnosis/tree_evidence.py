@@ -31,7 +31,7 @@ def tree_finding(exhibit: Exhibit, mismatch: Mismatch, cause: Cause) -> Finding:
         cause.sentence,
         tree.output,
         cause.id,
-        _observed(dispute, mismatch),
+        _observed(dispute, mismatch, "scikit-learn" if case.estimator else "xgboost"),
         verdict=mismatch.verdict,
         evidence=Evidence(trees, dispute),
     )
@@ -160,9 +160,9 @@ def _curves(audit: Audit, spot: Spot, feature: int) -> list[GainCurve]:
     return curves
 
 
-def _observed(dispute: Dispute, mismatch: Mismatch) -> str:
+def _observed(dispute: Dispute, mismatch: Mismatch, reference: str) -> str:
     ours, theirs = dispute.reference.node, dispute.candidate.node
-    who = "xgboost" if mismatch.twin is not None else "xgboost's rule"
+    who = reference if mismatch.twin is not None else f"{reference}'s rule"
     if mismatch.aspect is Aspect.STATISTICS:
         stated = [("gain", ours.gain, theirs.gain), ("cover", ours.cover, theirs.cover)]
         parts = [

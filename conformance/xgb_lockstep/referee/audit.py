@@ -59,13 +59,19 @@ class Referee(Scales):
 
     def best(self, spot: Spot) -> Split | None:
         """The best of the splits that are allowed for certain."""
-        if spot.depth >= self.rules.max_depth or len(spot.rows) < 2:
+        if self.is_final(spot):
             return None
         options = options_at(self, spot)
         if not options.sure.any():
             return None
         return self.split(
             spot, options, int(np.where(options.sure, options.gain, -np.inf).argmax())
+        )
+
+    def is_final(self, spot: Spot) -> bool:
+        rules = self.rules
+        return spot.depth >= rules.max_depth or len(spot.rows) < (
+            rules.cart.split if rules.cart else 2
         )
 
     def minimum_gain(self, spot: Spot) -> float:
@@ -94,6 +100,8 @@ class Referee(Scales):
             if rules.cuts_are_thresholds:
                 return places
             places = [Estimate(cut, placement_error(cut)) for cut in inside]
+        if np.isnan(upper) and rules.cart:
+            return [Estimate(np.inf, 0.0)]
         if np.isnan(lower) or np.isnan(upper):
             value = np.float32(np.fmax(lower, upper))
             due = value + (abs(value) + np.float32(MINIMUM_GAIN)) * (-1 if left else 1)
@@ -102,8 +110,11 @@ class Referee(Scales):
         middle = (float(lower) + float(upper)) / 2
         if rules.placement == "midpoint":
             return [*places, Estimate(middle if np.float32(middle) > lower else upper, 0.0)]
-        if rules.placement == "step above":
-            return [Estimate(np.nextafter(np.float32(middle), np.float32(np.inf)), 0.0)]
+        nearest = float(np.float32(middle))
+        above = float(np.nextafter(np.float32(middle), np.float32(np.inf)))
+        if rules.placement in ("first above", "step above"):
+            stays = rules.placement == "first above" and nearest > middle
+            return [Estimate(nearest if stays else above, 0.0)]
         near = {"lower": lower, "upper": upper, "near": middle}[rules.placement]
         return [Estimate(near, placement_error(lower, upper))]
 
@@ -180,7 +191,7 @@ class Audit(Referee):
     def _choice_fault(self, node: int) -> Check | None:
         tree, rules, spot = self.tree, self.rules, self.spot(node)
         feature, gain = int(tree.feature[node]), self.own_gain(node)
-        if spot.depth >= rules.max_depth or feature not in allowed_features(self, spot):
+        if self.is_final(spot) or feature not in allowed_features(self, spot):
             return Check.SPLITS
         best = self.best(spot)
         if not (self._is_option(node) and (best is None or gain.most >= best.gain.least)):
@@ -205,7 +216,9 @@ class Audit(Referee):
         tree, rules, gap = self.tree, self.rules, self.gap(node)
         if np.isnan(gap).all():
             return True
-        if np.isnan(gap).any() and (rules.presence_placement_free or rules.placement != "midpoint"):
+        if np.isnan(gap).any() and (
+            rules.presence_placement_free or rules.placement in ("lower", "upper")
+        ):
             return True
         due = self.thresholds(
             self.spot(node), int(tree.feature[node]), *gap, np.isnan(gap[0]).item()
@@ -214,7 +227,15 @@ class Audit(Referee):
         return any(actual == np.float32(place.value) or place.admits(actual) for place in due)
 
     def _well_directed(self, node: int) -> bool:
-        return bool(self.tree.default_left[node]) in directions(self, int(self.tree.feature[node]))
+        tree = self.tree
+        if fill := self.rules.nan_goes_as:
+            return bool(
+                tree.default_left[node] == (fill[tree.feature[node]] < tree.threshold[node])
+            )
+        if self.rules.cart and not np.isnan(self.values(node)).any():
+            left, right = (len(side.rows) for side in self.sides(node))
+            return bool(tree.default_left[node]) == (left > right)
+        return bool(tree.default_left[node]) in directions(self, int(tree.feature[node]))
 
     def _well_described(self, node: int) -> bool:
         tree = self.tree

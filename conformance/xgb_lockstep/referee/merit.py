@@ -118,7 +118,8 @@ class Scales:
         rules = self.rules
         for sums in map(self.sums, (left, right)):
             heaviest = sums.count if rules.child_weight_counts_rows else sums.H + sums.H_error
-            if not self.heavy_enough(np.asarray(heaviest)):
+            few = rules.cart is not None and sums.count < rules.cart.leaf
+            if few or not self.heavy_enough(np.asarray(heaviest)):
                 return False
         a, b = (self.weight(Spot(s.rows, limits=spot.limits), rules.in_gain) for s in (left, right))
         return bool(rules.trend(feature) * (a.value - b.value) <= a.error + b.error)

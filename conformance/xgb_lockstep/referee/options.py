@@ -33,7 +33,7 @@ def directions(scales: Scales, feature: int) -> tuple[bool, ...]:
     rules, features = scales.rules, scales.ground.features
     if rules.default_direction != "learn":
         return (rules.default_direction == "left",)
-    if features.cuts is not None:
+    if rules.cuts_are_thresholds or rules.cart:
         return (False, True)
     if not features.has_nan[feature]:
         return rules.unseen_nan_left
@@ -80,6 +80,7 @@ def options_at(scales: Scales, spot: Spot, features: Array | None = None) -> Opt
     for _, H, count in sides:
         lightest = H - total.H_error
         sure &= scales.heavy_enough(count if rules.child_weight_counts_rows else lightest)
+        sure &= count >= (rules.cart.leaf if rules.cart else 0)
     if rules.monotone:
         sure &= rules.trend(features[column]) * (weights[0] - weights[1]) <= 0
     lower, upper = values[column, last], values[column, last + 1]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +25,14 @@ class Penalty:
 
 
 @dataclass(frozen=True)
+class Cart:
+    """scikit-learn's limits, in rows. It also sends unforeseen NaN to the larger child."""
+
+    split: int
+    leaf: int
+
+
+@dataclass(frozen=True)
 class Rules:
     release: Release
     eta: float
@@ -41,6 +49,7 @@ class Rules:
     cuts_are_thresholds: bool
     """Or else they only limit the gaps that are tried."""
     float32_sums: bool = False
+    cart: Cart | None = None
     # xgboost has no other setting of the rest.
     gain_factor: float = 1.0
     gamma_in_reported_gain: bool = False
@@ -49,7 +58,10 @@ class Rules:
     cover_counts_rows: bool = False
     presence_splits: bool = True
     unseen_nan_left: tuple[bool, ...] = (True,)
-    placement: Literal["midpoint", "step above", "near", "lower", "upper"] = "midpoint"
+    nan_goes_as: tuple[float, ...] = ()
+    placement: Literal["midpoint", "first above", "step above", "near", "lower", "upper"] = (
+        "midpoint"
+    )
     presence_placement_free: bool = False
     cuts_per_node: Callable[[Array], Array] | None = None
     """From a feature's values at a node to the only thresholds that are tried there."""
@@ -61,7 +73,7 @@ class Rules:
         penalty = Penalty(float(used["lambda"]), float(used["alpha"]))
         groups = used["interaction_constraints"]
         exact = used["tree_method"] == "exact"
-        return cls(
+        rules = cls(
             release,
             eta=float(used["eta"]) / int(used["num_parallel_tree"]),
             in_leaf=penalty,
@@ -74,8 +86,13 @@ class Rules:
             interactions=tuple(map(frozenset, json.loads(groups))) if groups else None,
             default_direction=used.get("default_direction", "learn"),
             gamma_stops_growth=not exact,
-            cuts_are_thresholds=not exact,
+            cuts_are_thresholds=used["tree_method"] == "hist",
         )
+        if used["tree_method"] != "cart":
+            return rules
+        rows = int(used["min_samples_split"]), int(used["min_samples_leaf"])
+        release = replace(release, light_root_is_zero=False, empty_child_allowed=False)
+        return replace(rules, release=release, cart=Cart(*rows), placement="first above")
 
     def weight(self, G: ArrayLike, H: ArrayLike, penalty: Penalty, limits: Limits) -> Array:
         shrunk = np.sign(G) * np.maximum(np.abs(G) - penalty.alpha, 0)
@@ -91,6 +108,8 @@ class Rules:
         return np.asarray(-2 * weight * G - curvature * weight**2 - 2 * alpha * np.abs(weight))
 
     def minimum_gain(self, parent_score: float) -> float:
+        if self.cart:
+            return 0.0
         return EPS * abs(parent_score) if self.release.relative_minimum_gain else MINIMUM_GAIN
 
     def trend(self, features: ArrayLike) -> Array:
