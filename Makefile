@@ -29,7 +29,7 @@ releases: $(RELEASES:%=release-%)
 release-%: $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON) .venv-xgboost-$*
 	$(INSTALL) --python .venv-xgboost-$* --editable . xgboost==$*
-	.venv-xgboost-$*/bin/xgb-lockstep run --suite full --strict --out reports/latest/xgboost-$* $(ARGS)
+	.venv-xgboost-$*/bin/xgb-lockstep run --suite full --out reports/latest/xgboost-$* $(ARGS)
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -46,6 +46,7 @@ class Declarations:
     unsupported: set[str] = field(default_factory=set)
     conventions: set[str] = field(default_factory=set)
     shares_random_stream: bool | None = None
+    same_bits: bool = False
 
 
 class Candidate:

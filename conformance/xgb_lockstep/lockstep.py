@@ -1,5 +1,6 @@
 """Checks one case from beginning to end."""
 
+import sys
 import time
 from bisect import bisect_left
 from contextlib import suppress
@@ -12,6 +13,7 @@ from lockstep_spec import Array, Case, CaseResult, Check, CheckResult, Verdict
 from lockstep_spec.trace import ReferenceRefusal
 from xgb_lockstep.blind import BlindLockstep
 from xgb_lockstep.candidate import Candidate
+from xgb_lockstep.checks.bits import demand_same_bits
 from xgb_lockstep.checks.finished import check_finished
 from xgb_lockstep.checks.scenario import check_scenario
 from xgb_lockstep.diagnosis.investigator import Investigator, Jury
@@ -93,6 +95,9 @@ def _play(case: Case, candidate: Candidate, source: Source, ledger: Ledger) -> N
         check_finished(match, grown.trees, grown.intercept)
     else:
         _blind(match, candidate).run()
+    # Elsewhere, or on the machine of a recording, xgboost has another maths library.
+    if match.declared.same_bits and sys.platform == "linux" and source.live and not case.estimator:
+        demand_same_bits(ledger, case.rounds)
 
 
 def _match(case: Case, candidate: Candidate, source: Source, ledger: Ledger) -> Match:

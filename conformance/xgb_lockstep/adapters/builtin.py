@@ -109,5 +109,9 @@ def _run_scenario(scenario: Callable[[Any, Case], Any], case: Case, release: str
 
 
 vars(train).update(
-    start=Model, fit_estimator=Rung, run_scenario=_run_scenario, shares_random_stream=True
+    start=Model,
+    fit_estimator=Rung,
+    run_scenario=_run_scenario,
+    shares_random_stream=True,
+    same_bits=True,
 )

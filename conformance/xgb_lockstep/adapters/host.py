@@ -24,7 +24,7 @@ import numpy as np
 
 PROTOCOL = 1
 KEYWORDS = ("release", "base_margin", "missing", "sparse")
-DECLARATIONS = ("unsupported", "conventions", "shares_random_stream")
+DECLARATIONS = ("unsupported", "conventions", "shares_random_stream", "same_bits")
 METHODS = (
     *("predict_margin", "predict", "xgboost_json", "trees", "gradients", "shap_values"),
     *("step", "training_margins"),

@@ -23,6 +23,9 @@ class Exhibit:
     candidate_world: Callable[[Ground], World]
     """With the candidate's declared conventions."""
     comparison: TreeComparison = field(init=False)
+    _outcomes: dict[tuple[Explanation, Aspect], bool] = field(default_factory=dict)
+    _passed: dict[Explanation, Audit] = field(default_factory=dict)
+    """The audits of explanations that have held so far, with what they have worked out."""
     _telltales: list[int] = field(default_factory=list)
 
     @cached_property
@@ -41,7 +44,9 @@ class Exhibit:
         if not causes:
             return self.plain_audit
         plain = self.plain_audit
-        return Audit(self.candidate, *assuming(causes, plain.ground, plain.rules))
+        return self._passed.get(causes) or Audit(
+            self.candidate, *assuming(causes, plain.ground, plain.rules)
+        )
 
     def faults(self, audit: Audit, aspect: Aspect, nodes: Iterable[int] = ()) -> Iterator[Fault]:
         """Leaves out what the referee would hold against xgboost as well."""
@@ -52,8 +57,13 @@ class Exhibit:
 
     def is_reproduced(self, causes: Explanation, aspect: Aspect) -> bool:
         """Nodes that refuted other suspicions are asked first: most are refuted at once."""
-        order = dict.fromkeys([*self._telltales, *range(len(self.candidate.left))])
-        fault = next(self.faults(self.audit(causes), aspect, order), None)
-        if fault is not None and fault.node not in self._telltales:
-            self._telltales.insert(0, fault.node)
-        return fault is None
+        if (causes, aspect) not in self._outcomes:
+            audit = self.audit(causes)
+            order = dict.fromkeys([*self._telltales, *range(len(self.candidate.left))])
+            fault = next(self.faults(audit, aspect, order), None)
+            self._outcomes[causes, aspect] = fault is None
+            if fault is None:
+                self._passed[causes] = audit
+            elif fault.node not in self._telltales:
+                self._telltales.insert(0, fault.node)
+        return self._outcomes[causes, aspect]

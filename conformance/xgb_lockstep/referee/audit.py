@@ -126,6 +126,7 @@ class Audit(Referee):
         super().__init__(ground, rules)
         self.tree = tree
         self._spots = {0: self.root}
+        self._faults: dict[tuple[Aspect, int], Check | None] = {}
         self._parents = np.repeat(np.flatnonzero(tree.is_split), 2)
 
     def spot(self, node: int) -> Spot:
@@ -172,6 +173,11 @@ class Audit(Referee):
 
     def fault(self, aspect: Aspect, node: int) -> Check | None:
         """The check under which this aspect of the node is wrong, if it is."""
+        if (aspect, node) not in self._faults:
+            self._faults[aspect, node] = self._find_fault(aspect, node)
+        return self._faults[aspect, node]
+
+    def _find_fault(self, aspect: Aspect, node: int) -> Check | None:
         tree = self.tree
         match aspect, bool(tree.is_split[node]):
             case Aspect.LEAF, False if not self.leaf(self.spot(node)).admits(tree.value[node]):

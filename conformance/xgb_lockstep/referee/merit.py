@@ -54,6 +54,7 @@ class Scales:
         self.ground, self.rules = ground, rules
         self.root = Spot(ground.sample.rows)
         self._sums: dict[Spot, Sums] = {}
+        self._scores: dict[Spot, Estimate] = {}
 
     def sums(self, spot: Spot) -> Sums:
         if spot not in self._sums:
@@ -85,6 +86,11 @@ class Scales:
         return Estimate(value, error + 2 * EPS * abs(value) + TINY)
 
     def score(self, spot: Spot) -> Estimate:
+        if spot not in self._scores:
+            self._scores[spot] = self._score(spot)
+        return self._scores[spot]
+
+    def _score(self, spot: Spot) -> Estimate:
         sums, weight = self.sums(spot), self.weight(spot, self.rules.in_gain)
         score = np.float64(self.rules.score(sums.G, sums.H, np.asarray(weight.value)))
         size = abs(weight.value) + weight.error
@@ -121,6 +127,8 @@ class Scales:
             few = rules.cart is not None and sums.count < rules.cart.leaf
             if few or not self.heavy_enough(np.asarray(heaviest)):
                 return False
+        if not rules.monotone:
+            return True
         a, b = (self.weight(Spot(s.rows, limits=spot.limits), rules.in_gain) for s in (left, right))
         return bool(rules.trend(feature) * (a.value - b.value) <= a.error + b.error)
 

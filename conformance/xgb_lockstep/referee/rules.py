@@ -95,10 +95,11 @@ class Rules:
         return replace(rules, release=release, cart=Cart(*rows), placement="first above")
 
     def weight(self, G: ArrayLike, H: ArrayLike, penalty: Penalty, limits: Limits) -> Array:
-        shrunk = np.sign(G) * np.maximum(np.abs(G) - penalty.alpha, 0)
-        step = self.max_delta_step or np.inf
-        weight = np.where(np.greater(H, 0), -shrunk / np.add(H, penalty.lambda_), 0)
-        return np.asarray(weight.clip(-step, step).clip(*limits))
+        shrunk = G if not penalty.alpha else np.sign(G) * np.maximum(np.abs(G) - penalty.alpha, 0)
+        weight = np.where(np.greater(H, 0), np.negative(shrunk) / np.add(H, penalty.lambda_), 0)
+        if self.max_delta_step:
+            weight = weight.clip(-self.max_delta_step, self.max_delta_step)
+        return np.asarray(weight.clip(*limits) if self.monotone else weight)
 
     def score(self, G: ArrayLike, H: ArrayLike, weight: Array) -> Array:
         """Twice the loss that a leaf of this weight saves."""
