@@ -14,11 +14,13 @@ import numpy as np
 from lockstep_spec import Case, InputError
 from lockstep_spec.case import ALIASES, DEFAULTS
 from xgb_lockstep.adapters.host import PROTOCOL
-from xgb_lockstep.launch import BUILT_IN, HOST, command_for
+from xgb_lockstep.launch import BUILT_IN, HOST, command_for, is_release
 from xgb_lockstep.model import Model
 from xgb_lockstep.process import CandidateError, Process, Unsupported
 
 PATIENCE = 120.0
+PATIENCE_FOR_IMPORTS = 30.0
+PATIENCE_FOR_DOWNLOADS = 600.0
 PATIENCE_PER_REFERENCE_SECOND = 500
 FLOAT32_SUMS = "float32-sums"
 CONVENTIONS = {
@@ -57,13 +59,16 @@ class Candidate:
         spec: str | Callable[..., Any] = BUILT_IN,
         timeout: float | None = None,
         python: str | None = None,
+        entry: str = "train",
     ) -> None:
         self.name = spec if isinstance(spec, str) else _name_of(spec)
-        self._command = command_for(spec, python) if isinstance(spec, str) else HOST
+        self._command = command_for(spec, python, entry) if isinstance(spec, str) else HOST
         self._function = {} if isinstance(spec, str) else _by_value(spec)
         self._timeout, self._patience = timeout, PATIENCE
         self._process: Process | None = None
         self._greeting: Callable[[], Any] | None = None
+        self._failure: tuple[str, str] | None = None
+        """Why it does not start, and what it printed. It is not tried again."""
 
     def __enter__(self) -> Self:
         self._launch()
@@ -75,7 +80,8 @@ class Candidate:
             self._process = None
 
     def begin_case(self) -> None:
-        if self._process is None or not (self._process.alive or self._greeting):
+        running = self._process is not None and (self._process.alive or self._greeting)
+        if not (running or self._failure):
             self.__exit__()
             self._launch()
         self._patience = PATIENCE
@@ -87,7 +93,9 @@ class Candidate:
     def declared(self) -> Declarations:
         if self._greeting is not None:
             greeting, self._greeting = self._greeting, None
-            self._declared = self._read_declarations(greeting)
+            self._read_declarations(greeting)
+        if self._failure is not None:
+            raise CandidateError(f"it does not start: {self._failure[0]}")
         return self._declared
 
     @property
@@ -95,6 +103,8 @@ class Candidate:
         return "start" in self.declared.offers
 
     def take_output(self) -> str:
+        if self._failure is not None:
+            return self._failure[1]
         return "" if self._process is None else self._process.take_output()
 
     def require_support(self, case: Case) -> None:
@@ -134,9 +144,13 @@ class Candidate:
                 raise CandidateError(f"the model that {call} returned has no method {method}")
         return model
 
-    def load(self, path: Path, columns: int) -> Model:
-        _ = self.declared
-        return Model(self.send, self.send("load", path=str(path))(), columns)
+    def load(self, path: Path, columns: int, rounds: int, missing: float) -> Model:
+        terms = {"rounds": rounds} | ({} if np.isnan(missing) else {"missing": missing})
+        terms = {name: terms[name] for name in terms if name in self.declared.keywords}
+        model = Model(self.send, self.send("load", path=str(path.absolute()), **terms)(), columns)
+        if not (model.offers("predict_margin") or model.offers("predict")):
+            raise CandidateError("what load returned has neither predict_margin nor predict")
+        return model
 
     def run_scenario(self, case: Case, release: str) -> Any:
         return self.send("run_scenario", pickled=_pickled(case), release=release)()
@@ -151,15 +165,19 @@ class Candidate:
         except OSError as error:
             raise InputError(f"cannot start the candidate {self.name}: {error}") from error
         # Importing, or making an environment, is not the engine's time.
-        timeout = max(self._timeout or 0, 5 * PATIENCE)
+        least = PATIENCE_FOR_DOWNLOADS if is_release(self.name) else PATIENCE_FOR_IMPORTS
+        timeout = max(self._timeout or PATIENCE, least)
         self._greeting = self._process.send("hello", timeout, protocol=PROTOCOL, **self._function)
 
-    def _read_declarations(self, greeting: Callable[[], Any]) -> Declarations:
+    def _read_declarations(self, greeting: Callable[[], Any]) -> None:
         try:
             declared = msgspec.convert(greeting(), Declarations)
         except (CandidateError, Unsupported, msgspec.ValidationError) as error:
             output = self.take_output()
             self.__exit__()
+            if isinstance(error, CandidateError) and not is_release(self.name):
+                self._failure = str(error), output
+                return
             message = f"cannot load the candidate {self.name}: {error}\n{output}"
             raise InputError(message.strip()) from error
         if declared.protocol != PROTOCOL:
@@ -169,7 +187,7 @@ class Candidate:
                 f"{self.name} declares the convention {min(unknown)!r}, which is none of: "
                 + ", ".join(sorted(CONVENTIONS))
             )
-        return declared
+        self._declared = declared
 
 
 def _needs(case: Case) -> set[str]:

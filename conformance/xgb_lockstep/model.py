@@ -98,6 +98,8 @@ def _flat(array: Array) -> Array:
 def _shaped(method: str, answer: Any, rows: int, outputs: int | None, *rest: int) -> Array:
     with _nonsense(method):
         array = np.asarray(answer)
+        if answer is None or array.dtype.kind == "U":
+            raise ValueError(f"it is {str(answer)[:60]!r}, not numbers")
         array = array if array.dtype == np.float32 else array.astype(float)
         if outputs is None:
             outputs = array.shape[1] if array.ndim == 2 else 1

@@ -4,8 +4,10 @@ import contextlib
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
+from threading import Thread
 from typing import Any
 
 import psutil
@@ -13,6 +15,8 @@ import psutil
 from xgb_lockstep.adapters.host import decode, encode
 
 OUTPUT_KEPT = 8_000
+OUTPUT_STORED = 10_000_000
+GLANCE_SECONDS = 0.25
 
 
 class CandidateError(Exception):
@@ -38,7 +42,8 @@ class Process:
             env=os.environ | {"PYTHONUNBUFFERED": "1"},
             bufsize=1 << 20,
         )
-        self._pipe = ThreadPoolExecutor(1)
+        self._reply: Future[bytes] = Future()
+        self._reply.set_result(b"")
 
     @property
     def alive(self) -> bool:
@@ -46,17 +51,10 @@ class Process:
 
     def send(self, call: str, timeout: float, **arguments: Any) -> Callable[[], Any]:
         """Starts a call. The function that is returned waits for its answer."""
-        future = self._pipe.submit(self._exchange, encode({"call": call, **arguments}))
-
-        def answer() -> Any:
-            try:
-                return self._understand(call, future.result(timeout))
-            except TimeoutError:
-                self._kill()
-                message = f"{call} gave no answer in {timeout:.0f} s; --timeout allows more"
-                raise CandidateError(message) from None
-
-        return answer
+        request, self._reply = encode({"call": call, **arguments}), Future()
+        # A daemon, because a process that the candidate forked can hold the pipe open for ever.
+        Thread(target=self._exchange, args=(request, self._reply), daemon=True).start()
+        return lambda: self._understand(call, self._await(call, timeout))
 
     def take_output(self) -> str:
         """The end of what it has printed since the last time."""
@@ -68,19 +66,36 @@ class Process:
 
     def close(self) -> None:
         self._kill()
-        self._pipe.shutdown()
-        for stream in (self._child.stdin, self._child.stdout, self._output):
+        self._output.close()
+        idle = wait([self._reply], GLANCE_SECONDS).done
+        for stream in (self._child.stdin, self._child.stdout) if idle else ():
             with contextlib.suppress(BrokenPipeError):
                 assert stream is not None
                 stream.close()
 
-    def _exchange(self, request: bytes) -> bytes:
+    def _await(self, call: str, timeout: float) -> bytes:
+        """The reply, or nothing if the process has ended without one."""
+        deadline, alive = time.monotonic() + timeout, True
+        while not wait([self._reply], min(timeout, GLANCE_SECONDS)).done:
+            if not alive:
+                return b""
+            alive = self.alive
+            if alive and time.monotonic() > deadline:
+                self._kill()
+                raise CandidateError(
+                    f"{call} gave no answer in {timeout:g} s; --timeout allows more"
+                )
+            if self._output.seek(0, os.SEEK_END) > OUTPUT_STORED:
+                self._output.write(self.take_output().encode())
+        return self._reply.result()
+
+    def _exchange(self, request: bytes, reply: Future[bytes]) -> None:
         assert self._child.stdin is not None
         assert self._child.stdout is not None
         with contextlib.suppress(BrokenPipeError):
             self._child.stdin.write(request)
             self._child.stdin.flush()
-        return self._child.stdout.readline()
+        reply.set_result(self._child.stdout.readline())
 
     def _understand(self, call: str, line: bytes) -> Any:
         if not line:
@@ -93,7 +108,7 @@ class Process:
             )
             raise CandidateError(f"its process {how} during {call}")
         reply = None
-        with contextlib.suppress(ValueError, TypeError):
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
             reply = decode(line)
         match reply:
             case {"ok": value}:

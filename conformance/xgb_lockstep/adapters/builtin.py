@@ -104,6 +104,26 @@ def train(
     return model
 
 
+class Port:
+    def __init__(self, path: str, rounds: int = 0, missing: float = np.nan) -> None:
+        try:
+            self._booster = glassboost.Booster(model_file=path)
+        except ValueError as error:
+            if "not support" in str(error):
+                raise NotImplementedError(error) from error
+            raise
+        self._how: dict[str, Any] = {"iteration_range": (0, rounds), "missing": missing}
+
+    def predict_margin(self, X: Array) -> Array:
+        return self._booster.inplace_predict(X, predict_type="margin", **self._how)
+
+    def predict(self, X: Array) -> Array:
+        return self._booster.inplace_predict(X, **self._how)
+
+
+load = Port
+
+
 def _run_scenario(scenario: Callable[[Any, Case], Any], case: Case, release: str) -> Any:
     return scenario(glassboost, replace(case, params={**case.params, "release": release}))
 

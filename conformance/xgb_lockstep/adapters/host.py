@@ -23,8 +23,8 @@ from typing import Any
 import numpy as np
 
 PROTOCOL = 1
-KEYWORDS = ("release", "base_margin", "missing", "sparse")
 DECLARATIONS = ("unsupported", "conventions", "shares_random_stream", "same_bits")
+KEYWORDS = ("release", "base_margin", "missing", "sparse", "rounds")
 METHODS = (
     *("predict_margin", "predict", "xgboost_json", "trees", "gradients", "shap_values"),
     *("step", "training_margins"),
@@ -42,6 +42,8 @@ def decode(line: bytes) -> Any:
 def _pack(value: Any) -> Any:
     if isinstance(value, (bytes, bytearray)):
         return value.decode()
+    if isinstance(value, (set, frozenset)):
+        return sorted(value)
     if not hasattr(value, "__array__"):
         raise TypeError(f"a {type(value).__name__} is no array, number, string, list or dict")
     array = np.asarray(value)
@@ -58,6 +60,10 @@ def _unpack(value: dict[str, Any]) -> Any:
     return np.frombuffer(data, np.dtype(value["dtype"]).newbyteorder("<")).reshape(value["shape"])
 
 
+class NothingNamed(NotImplementedError):
+    """The user's mistake, unlike a module that is there and fails."""
+
+
 def find(name: str) -> Any:
     """The object that `path/to/file.py:name` or `module:name` means."""
     source, _, attribute = name.rpartition(":")
@@ -70,8 +76,15 @@ def find(name: str) -> Any:
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(found))
     else:
         sys.path.insert(0, str(Path.cwd()))
-        found = importlib.import_module(source)
+        try:
+            found = importlib.import_module(source)
+        except ModuleNotFoundError as error:
+            if f"{source}.".startswith(f"{error.name}."):
+                raise NothingNamed(f"there is no module {source}") from error
+            raise
     for part in attribute.split("."):
+        if not hasattr(found, part):
+            raise NothingNamed(f"{source} has no {attribute}")
         found = getattr(found, part)
     return found
 
@@ -96,7 +109,7 @@ class Host:
         sys.path += [entry for entry in path if entry not in sys.path]
         function = find(self.name) if self.name else pickle.loads(base64.b64decode(pickled))
         if not callable(function):
-            raise TypeError(f"{self.name} is a {type(function).__name__}, not a function")
+            raise NothingNamed(f"{self.name} is a {type(function).__name__}, not a function")
         self.function = function
         return {
             "protocol": PROTOCOL,
@@ -123,9 +136,11 @@ class Host:
         self.form = {}
         return self._keep(self.function.fit_estimator(name, params, X, y, weight, rounds))
 
-    def load(self, path: str) -> Any:
+    def load(self, path: str, **terms: Any) -> Any:
         self.form = {}
-        return self._keep(self.function(path))
+        if {"X", "y"} <= _parameters(self.function):
+            raise NotImplementedError("it is a function that trains, and not load(path)")
+        return self._keep(self.function(path, **terms))
 
     def run_scenario(self, pickled: str, release: str) -> Any:
         case = pickle.loads(base64.b64decode(pickled))
@@ -176,5 +191,6 @@ def serve(name: str | None) -> None:
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # This folder's modules must not hide the candidate's.
+    # This folder's modules must not hide the candidate's.
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     serve(sys.argv[1] if len(sys.argv) > 1 else None)

@@ -8,11 +8,14 @@ import xgboost as xgb
 
 
 class Model:
-    def __init__(self, booster: xgb.Booster, missing: float) -> None:
-        self.booster, self.missing = booster, missing
+    def __init__(self, booster: xgb.Booster, missing: float, rounds: int = 0) -> None:
+        self.booster, self.missing, self.rounds = booster, missing, rounds
 
     def _predict(self, X: Any, **how: Any) -> Any:
-        return self.booster.predict(xgb.DMatrix(X, missing=self.missing), **how)
+        data = xgb.DMatrix(X, missing=self.missing)
+        return self.booster.predict(
+            data, iteration_range=(0, self.rounds), validate_features=False, **how
+        )
 
     def predict_margin(self, X: Any) -> Any:
         return self._predict(X, output_margin=True)
@@ -39,6 +42,10 @@ def train(
 ) -> Model:
     data = xgb.DMatrix(X, label=y, weight=weight, base_margin=base_margin, missing=missing)
     return Model(xgb.train({**params, "nthread": 1}, data, rounds), missing)
+
+
+def load(path: str, rounds: int = 0, missing: float = float("nan")) -> Model:
+    return Model(xgb.Booster(model_file=path), missing, rounds)
 
 
 vars(train).update(shares_random_stream=True)

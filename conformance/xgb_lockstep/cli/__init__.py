@@ -5,7 +5,7 @@ import traceback
 
 import typer
 
-from xgb_lockstep.cli import run, search, stored
+from xgb_lockstep.cli import check_model, run, search, stored
 from xgb_lockstep.cli.options import grouped
 
 COULD_NOT_CHECK = 2
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 for command in (
     run.run,
+    check_model.check_model,
     search.fuzz,
     search.shrink,
     search.mutants,

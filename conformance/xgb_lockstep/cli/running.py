@@ -20,6 +20,9 @@ from xgb_lockstep.shards import take_shard
 from xgb_lockstep.shrinking import shrink
 from xgb_lockstep.sources import Installed, Replayed, Source
 
+OWN_FILES = ("data/", "model/")
+"""How the ids of cases begin that belong to no suite."""
+
 
 def run_cases(
     settings: Settings,
@@ -51,7 +54,7 @@ def run_cases(
         result.shard = share
         if settings.accepted:
             known = [case.id for case in suite("full", release)]
-            result.stale += [e for e in settings.unknown(known) if not e.startswith("data/")]
+            result.stale += [e for e in settings.unknown(known) if not e.startswith(OWN_FILES)]
         for each in result.cases:
             each.command = _command(settings, only(each.id, chosen), form, replay)
         if chosen.data is not None and result.cases[0].verdict is not Verdict.NOT_CHECKED:

@@ -1,0 +1,182 @@
+"""Judges a port's answers. A cause is named only if it reproduces them on every row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from lockstep_spec import Array
+from xgb_lockstep.checks.numbers import Compared
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause
+from xgb_lockstep.ports.leaf_faults import Fault, LeafSearch
+from xgb_lockstep.ports.saved_model import SavedModel
+from xgb_lockstep.ports.split_faults import faults_at, likely_splits, parting
+from xgb_lockstep.ports.suspects import (
+    Group,
+    Suspect,
+    output_suspects,
+    routing_suspects,
+    starting_from,
+)
+from xgb_lockstep.ports.world import Evaluation, Sums, World
+
+SAMPLED = 40
+ATTEMPTS = 4
+Theory = tuple[Suspect, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    compared: Compared
+    """Against xgboost, within the general bound."""
+    faults: list[Fault]
+    habit: str = ""
+    """How the port was seen to add."""
+
+
+class Investigation:
+    def __init__(self, model: SavedModel, world: World, sums: Sums, theirs: Array) -> None:
+        self._model, self._world, self._sums, self._theirs = model, world, sums, theirs
+        self._X, self._random = sums.X, np.random.default_rng(0)
+        self._plain = Evaluation(world, sums)
+        self._compared = self._plain.compared(theirs)
+        self._routings = routing_suspects(world.forest) if self._compared.diverged else []
+        self._sample = np.zeros(0, int)
+
+    def judge(self) -> Judgement:
+        compared = self._compared
+        if compared.excess is None:
+            return Judgement(compared, [])
+        if not compared.diverged:
+            return self._look_closer((), self._plain)
+        theory, evaluation = self._best_theory()
+        if evaluation.fits(self._theirs).all():
+            return self._look_closer(theory, evaluation)
+        for start, seen in {(): self._plain, theory: evaluation}.items():
+            if fault := self._local_fault(seen):
+                return Judgement(compared, [*self._faults_of(start), fault])
+        return Judgement(compared, [self._unexplained(theory, evaluation)])
+
+    def _look_closer(self, theory: Theory, evaluation: Evaluation) -> Judgement:
+        """The general bound is met, but that can hide a wrong leaf."""
+        faults = list(self._faults_of(theory))
+        if evaluation.world.link.inverse is None:
+            return Judgement(self._compared, faults)
+        search = LeafSearch(evaluation, self._theirs)
+        if fault := search.within_rounding():
+            faults.append(fault)
+        elif (held := search.held_to_habit()) and held.diverged:
+            faults.append(Fault(NO_CAUSE, held))
+        return Judgement(self._compared, faults, search.habit.name if search.habit else "")
+
+    def _best_theory(self) -> tuple[Theory, Evaluation]:
+        """Suspects are tried on a sample, which grows by the rows that the best ones get wrong."""
+        outputs = output_suspects(self._model, self._world)
+        adding: Theory = ()
+        routing: Theory = ()
+        evaluation, tried = self._plain, {adding}
+        self._sample = self._some(np.arange(len(self._X)))
+        for _ in range(ATTEMPTS):
+            wrong = self._wrong_rows(evaluation)
+            if not wrong.size:
+                break
+            self._sample = np.concatenate([self._sample, wrong[:4], self._some(wrong)])
+            adding = self._with_intercept(self._best(outputs, routing), routing)
+            routing = self._best(self._routings, adding)
+            if (theory := adding + routing) in tried:
+                break
+            tried.add(theory)
+            evaluation = self._on_all_rows(self._assuming(theory))
+        return adding + routing, evaluation
+
+    def _best(self, groups: Sequence[Group], given: Theory) -> Theory:
+        """The theory that fits most of the sample; among equals, the one with fewest causes."""
+        choices = product(*([(), *((suspect,) for suspect in group)] for group in groups))
+        theories = sorted((sum(parts, ()) for parts in choices), key=lambda t: len(_causes(t)))
+        best, most = theories[0], 0
+        for theory in theories:
+            if (fitting := self._fitting(given + theory)) > most:
+                best, most = theory, fitting
+            if most == len(self._sample):
+                break
+        return best
+
+    def _with_intercept(self, adding: Theory, routing: Theory) -> Theory:
+        """Any other intercept is suspected only if no named mistake fits most rows."""
+        link, half = self._world.link, len(self._sample) / 2
+        if link.inverse is None or self._fitting(adding + routing) > half:
+            return adding
+        # Under softmax it is the logarithms that move with the margins, up to a constant.
+        link = replace(link, inverse=np.log) if link.couples_outputs else link
+        seen, theirs = self._on_sample(self._assuming(routing)), self._theirs[self._sample]
+        shift, _ = link.shift(seen.values, theirs, seen.bound, self._world.forest.width)
+        shift = shift - shift[:, :1] * link.couples_outputs
+        cause = Cause("intercept-differs", "Every margin starts from another intercept.")
+        other = (starting_from(cause, self._world.intercept + np.median(shift, axis=0)),)
+        return other if self._fitting(other + routing) > half else adding
+
+    def _local_fault(self, evaluation: Evaluation) -> Fault | None:
+        world, theirs = evaluation.world, self._theirs
+        if world.link.inverse is None:
+            return None
+        compared = evaluation.compared(theirs)
+        if fault := LeafSearch(evaluation, theirs).beyond_rounding(compared):
+            return fault
+        wrong = self._wrong_rows(evaluation)
+        for split, row in likely_splits(evaluation, theirs, wrong):
+            for suspect in faults_at(world.forest, split, self._X[wrong]):
+                changed = suspect.change(world)
+                screened = self._on_sample(changed).fits(theirs[self._sample]).all()
+                if screened and self._on_all_rows(changed).fits(theirs).all():
+                    return Fault(suspect.causes[0], compared, split, row)
+        return None
+
+    def _unexplained(self, theory: Theory, evaluation: Evaluation) -> Fault:
+        wrong, remark = self._wrong_rows(evaluation), ""
+        if theory and len(wrong) < len(self._wrong_rows(self._plain)) / 2:
+            names = " and ".join(cause.id for cause in _causes(theory))
+            remark = f"Assuming {names} would still leave {len(wrong):,} rows wrong."
+        else:
+            evaluation, wrong = self._plain, self._wrong_rows(self._plain)
+        traceable = evaluation.world.link.inverse is not None
+        places = likely_splits(evaluation, self._theirs, wrong) if traceable else []
+        node, row = places[0] if places else (None, None)
+        return Fault(NO_CAUSE, self._compared, node, row, remark)
+
+    def _faults_of(self, theory: Theory) -> Iterator[Fault]:
+        for suspect in theory:
+            node = row = None
+            if any(suspect in group for group in self._routings):
+                without = self._assuming(tuple(other for other in theory if other is not suspect))
+                X = self._X[self._sample]
+                if place := parting(without.forest, self._assuming(theory).forest, X):
+                    node, row = place[0], int(self._sample[place[1]])
+            yield from (Fault(cause, self._compared, node, row) for cause in suspect.causes)
+
+    def _assuming(self, theory: Theory) -> World:
+        world = self._world
+        for suspect in theory:
+            world = suspect.change(world)
+        return world
+
+    def _fitting(self, theory: Theory) -> int:
+        return int(self._on_sample(self._assuming(theory)).fits(self._theirs[self._sample]).sum())
+
+    def _on_sample(self, world: World) -> Evaluation:
+        return Evaluation(world, Sums(world.forest, self._X[self._sample]))
+
+    def _on_all_rows(self, world: World) -> Evaluation:
+        same = world.forest is self._sums.forest
+        return Evaluation(world, self._sums if same else Sums(world.forest, self._X))
+
+    def _wrong_rows(self, evaluation: Evaluation) -> Array:
+        compared = evaluation.compared(self._theirs)
+        return compared.wrong_rows() if compared.diverged else np.zeros(0, int)
+
+    def _some(self, rows: Array) -> Array:
+        return self._random.permutation(rows)[:SAMPLED]
+
+
+def _causes(theory: Theory) -> list[Cause]:
+    return [cause for suspect in theory for cause in suspect.causes]

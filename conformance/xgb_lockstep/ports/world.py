@@ -1,0 +1,132 @@
+"""One way of evaluating a model, and how far rounding alone can take a port from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lockstep_spec import Array
+from lockstep_spec.arrays import as_float32
+from xgb_lockstep.bounds import EPS, accumulation_error
+from xgb_lockstep.checks.numbers import Compared, compare
+from xgb_lockstep.ports.forest import Forest
+from xgb_lockstep.ports.links import Link
+
+EPS64 = 2.0**-52
+SHORTEST = "shortest"
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    forest: Forest
+    intercept: Array
+    link: Link
+    intercept_error: Array
+    """What taking base_score through its link in another way can change. 0 without a link."""
+    other_intercepts: tuple[Array, ...] = ()
+    """The same intercept as it comes out in float64."""
+
+
+@dataclass(frozen=True, eq=False)
+class Arithmetic:
+    """A way of adding up that ports use, and the margins that it gives."""
+
+    name: str
+    margins: Array
+    slack: Array
+    """How far the margins of a port that adds in this way can stray from these."""
+    eps: float = EPS
+
+
+@dataclass(eq=False)
+class Sums:
+    """What a forest's leaves add up to on some rows. Each array is (rows, outputs)."""
+
+    forest: Forest
+    X: Array
+    _known: dict[bytes, Array] = field(default_factory=dict)
+
+    @cached_property
+    def _leaves(self) -> list[Array] | None:
+        """Kept if they are few enough."""
+        small = len(self.X) * self.forest.used <= 100_000_000
+        return [leaves for _, leaves in self.forest.walk(self.X)] if small else None
+
+    def blocks(self) -> Iterator[Array]:
+        """(trees, rows): the leaves that the rows reach, for a block of rows at a time."""
+        yield from self._leaves or (leaves for _, leaves in self.forest.walk(self.X))
+
+    def add(self, *terms: tuple[Array, Array]) -> list[Array]:
+        """For each (values by node, start), the sum in the precision of its start."""
+        terms = tuple((values.astype(start.dtype), start) for values, start in terms)
+        sums = [[self.forest.add(leaves, *term) for term in terms] for leaves in self.blocks()]
+        return [np.concatenate(blocks) for blocks in zip(*sums, strict=True)]
+
+    @cached_property
+    def totals(self) -> list[Array]:
+        """In float64, of the leaves and of their absolute values."""
+        zero = np.zeros(self.forest.width)
+        return self.add((self.forest.value, zero), (np.abs(self.forest.value), zero))
+
+    def in_order(self, intercept: Array) -> Array:
+        """As xgboost adds: in float32, from the intercept, tree by tree."""
+        start = as_float32(intercept)
+        if (key := start.tobytes()) not in self._known:
+            self._known[key] = self.add((self.forest.value, start))[0]
+        return self._known[key]
+
+
+class Evaluation:
+    """A world's answers on some rows."""
+
+    def __init__(self, world: World, sums: Sums) -> None:
+        self.world, self.sums = world, sums
+        total, magnitude = sums.totals
+        self.margins = total + world.intercept
+        self.values = world.link(self.margins)
+        # In whatever order the terms are added, no partial sum is larger than this.
+        self._peak = (magnitude + np.abs(world.intercept) + np.abs(self.margins)) / 2
+        self._terms = int(np.bincount(world.forest.outputs[: world.forest.used]).max())
+
+    @cached_property
+    def bound(self) -> Array:
+        """For float32 sums in any order, xgboost's own among them."""
+        slack = accumulation_error(self._terms, 2 * self._peak) + self.world.intercept_error
+        slack += np.abs(self.sums.in_order(self.world.intercept) - self.margins)
+        return self.world.link.error(self.margins, self.values, slack)
+
+    def fits(self, theirs: Array) -> Array:
+        """By row."""
+        excess = self.compared(theirs).excess
+        return np.ones(len(theirs), bool) if excess is None else np.all(excess <= 1, axis=1)
+
+    def compared(self, theirs: Array) -> Compared:
+        """Against what xgboost would give in this world."""
+        ours = self.world.link(self.sums.in_order(self.world.intercept))
+        return compare(ours, theirs, lambda: self.bound)
+
+    @cached_property
+    def arithmetics(self) -> list[Arithmetic]:
+        world, value, zero = self.world, self.world.forest.value, np.zeros(self.margins.shape[1])
+        as_text = [(reread(value, form), zero) for form in (SHORTEST, ".9g")]
+        *decimal, single = self.sums.add(*as_text, (value, as_float32(zero)))
+        # A port that makes xgboost's roundings strays only where a sum changes its exponent.
+        near, nearer = 4 * EPS * self._peak, self._terms * EPS64 * self._peak + EPS64
+        found = []
+        for start in (world.intercept, *world.other_intercepts):
+            last = single + as_float32(start)
+            found.append(Arithmetic("in float32, as xgboost does", self.sums.in_order(start), near))
+            found.append(Arithmetic("in float32, the intercept last", last, near))
+            for total in (self.sums.totals[0], *decimal):
+                rounded = as_float32(total + start)
+                found.append(Arithmetic("in float64, and rounds to float32", rounded, near))
+                found.append(Arithmetic("in float64", total + start, nearer, EPS64))
+        return found
+
+
+def reread(values: Array, form: str) -> Array:
+    """Float32 values after a trip through text, read back as float64."""
+    distinct, where = np.unique(values, return_inverse=True)
+    texts = distinct.astype(str) if form == SHORTEST else [f"{v:{form}}" for v in distinct.tolist()]
+    return np.asarray(np.array(texts, float)[where])
