@@ -68,7 +68,7 @@ class Scale:
         step = _round_step((self.high - self.low) / 6)
         digits = math.ceil(math.log10(max(-self.low, self.high) / step)) + 2
         multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [(self(k * step), rough(k * step, max(digits, 5))) for k in multiples]
+        return [(self(k * step), rough(k * step, max(digits, 7))) for k in multiples]
 
 
 def _round_step(least: float) -> float:
@@ -115,7 +115,7 @@ def round_ticks(count: int) -> Ticks:
 def error_by_round(rounds: Sequence[RoundResult]) -> Chart | None:
     """On a log scale, with a floor of its own for no error and a ceiling for NaN and infinity."""
     errors = [error for r in rounds for error in r.errors.values() if error != 0]
-    if not errors:
+    if not errors or len(rounds) == 1:
         return None
     decades = [math.log10(error) for error in errors if 0 < error < math.inf] or [0.0]
     low, high = math.floor(min(decades)), math.floor(max(decades)) + 1
@@ -134,7 +134,7 @@ def error_by_round(rounds: Sequence[RoundResult]) -> Chart | None:
         dots = _dots(points) if len(points) <= 30 else ""
         series.append(Series(label(check), f"s{index}", _line(points), dots))
     shown = range(low, high + 1, math.ceil((high - low) / 5))
-    ticks = [(0.0, "0"), *((height(decade), f"1e{decade}") for decade in shown)]
+    ticks = [(0.0, "0"), *((height(decade), f"1e{decade}" if decade else "1") for decade in shown)]
     ticks += [] if top == 100 else [(100, "inf, NaN")]
     return Chart("round", "largest difference", round_ticks(len(rounds)), ticks, series)
 

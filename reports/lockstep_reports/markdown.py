@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from lockstep_reports import overview
+from lockstep_reports.reproducers import reproducer_name, shrunk_size
 from lockstep_reports.wording import GENERATOR, SIGNS, label, one_line, place, plural, some, visible
 from lockstep_spec import CaseResult, Check, Result
 
@@ -17,13 +18,14 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#@:]|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$
 
 def render_markdown(result: Result) -> str:
     counts = overview.verdict_counts(result).items()
+    notes = overview.notes(result)
     blocks = [
         f"<!-- generator: {GENERATOR} -->",
         f"## {overview.status(result)}: {_text(overview.headline(result))}",
         f"Candidate {_code(result.candidate)}: "
         + "".join(f"{count} {label(verdict)}, " for verdict, count in counts)
         + f"{plural(overview.compared(result), 'comparison')}.",
-        *map(_text, overview.remarks(result)[:MAX_ITEMS]),
+        *map(_text, filter(None, [overview.agreement(result), *notes[:MAX_ITEMS]])),
     ]
     sections = {
         "Causes": [_cause(cause) for cause in overview.causes(result)],
@@ -49,6 +51,8 @@ def _cause(cause: overview.Cause) -> str:
     lines.append(f"In {some([_code(case.id) for case in cause.cases])}.")
     if (finding := cause.finding) is not None:
         lines.append(f"First at {_text(place(finding))}. {_text(finding.observed)}".rstrip())
+    if case := cause.shrunk:
+        lines.append(f"{shrunk_size(case)}: {_code(reproducer_name(case))}.")
     if cause.fails and first.command:
         # An indented block has no closing fence that the command could forge.
         lines += ["", *(f"    {line}" for line in visible(first.command).splitlines())]

@@ -3,9 +3,17 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from lockstep_reports.wording import SIGNS, cause_sentence, label, plural
+from lockstep_reports.wording import SIGNS, cause_sentence, label, listed, plural
 from lockstep_spec import CaseResult, Check, Finding, Result, Verdict
 from lockstep_spec.result import UNEXPLAINED
+from lockstep_spec.verdict import worst
+
+_AGREEMENT = {
+    Verdict.IDENTICAL: "The same bits in",
+    Verdict.CLOSE: "Within the rounding bound in",
+    Verdict.TIE: "Choices of equal merit in",
+    Verdict.DIVERGED: "Accepted differences in",
+}
 
 
 @dataclass
@@ -18,6 +26,23 @@ class Cause:
     finding: Finding | None
     """None where the first case has no finding to show, as after a crash."""
     cases: list[CaseResult] = field(default_factory=list)
+
+    @property
+    def shrunk(self) -> CaseResult | None:
+        """The first case, if it has a reproducer of this cause: of its first open finding."""
+        case = self.cases[0]
+        shown = next((finding for finding in case.findings if not finding.accepted), None)
+        return case if case.reproducer and shown is self.finding else None
+
+
+@dataclass
+class Total:
+    """One check over the whole run."""
+
+    verdict: Verdict
+    compared: int
+    cases: int
+    """How many came out with this verdict, the gravest."""
 
 
 @dataclass
@@ -55,10 +80,15 @@ def headline(result: Result) -> str:
     total = len(result.cases)
     reference = f"xgboost {result.reference.version}"
     if is_mutant_run(result):
-        return f"{total - failing} of {plural(total, 'mutant')} judged as expected"
+        right = [case.verdict.fails() for case in result.cases if not case.fails()]
+        return (
+            f"{len(right)} of {plural(total, 'mutant')} judged as expected "
+            f"({sum(right)} broken ones caught, {right.count(False)} harmless ones passed)"
+        )
     if failing:
-        strict = ", ties included" if result.strict else ""
-        return f"{failing} of {plural(total, 'case')} failed against {reference}{strict}"
+        line = f"{failing} of {plural(total, 'case')} failed against {reference}"
+        count = sum(cause.fails for cause in causes(result))
+        return line + f", from {count} causes" * (count > 1) + ", ties included" * result.strict
     if result.stale:
         return f"{plural(len(result.stale), 'accepted difference')} no longer found"
     if result.exit_status:
@@ -68,6 +98,30 @@ def headline(result: Result) -> str:
     if acceptances := accepted(result):
         line += f", with {plural(len(acceptances), 'accepted difference')}"
     return line + (f"; {unchecked} not checked" if unchecked else "")
+
+
+def totals(result: Result) -> dict[Check, Total]:
+    found = {}
+    for check in Check:
+        outcomes = [case.checks[check] for case in result.cases if check in case.checks]
+        verdict = worst(outcome.verdict for outcome in outcomes)
+        alike = sum(outcome.verdict is verdict for outcome in outcomes)
+        found[check] = Total(verdict, sum(outcome.compared for outcome in outcomes), alike)
+    return found
+
+
+def agreement(result: Result) -> str:
+    """How closely a passing run agreed. A case's verdict hides that: it is its gravest check's."""
+    if result.exit_status or is_mutant_run(result):
+        return ""
+    by_verdict = defaultdict(list)
+    for check, total in totals(result).items():
+        by_verdict[total.verdict].append(label(check))
+    return " ".join(
+        f"{words} {listed(by_verdict[verdict])}."
+        for verdict, words in _AGREEMENT.items()
+        if by_verdict[verdict]
+    )
 
 
 def verdict_counts(result: Result) -> dict[Verdict, int]:
@@ -81,19 +135,20 @@ def failing_first(result: Result) -> list[CaseResult]:
 
 
 def causes(result: Result) -> list[Cause]:
-    """Each once: those that fail the run first, and among them the most widespread."""
+    """Each once: those that fail the run first, and among them the shrunk and widespread."""
     found: dict[tuple[str, Verdict], Cause] = {}
     for case in result.cases:
-        if case.expectation is not None and case.expectation.met:
-            continue
         for name, cause in _causes_in(case, result.strict):
             cases = found.setdefault((name, cause.verdict), cause).cases
             if not cases or cases[-1] is not case:
                 cases.append(case)
-    return sorted(found.values(), key=lambda cause: (not cause.fails, -len(cause.cases)))
+    return sorted(found.values(), key=lambda c: (not c.fails, not c.shrunk, -len(c.cases)))
 
 
 def _causes_in(case: CaseResult, strict: bool) -> list[tuple[str, Cause]]:
+    if case.expectation is not None:
+        misjudged = Cause(what_happened(case), case.verdict, True, None)
+        return [] if case.expectation.met else [(case.id, misjudged)]
     named = [
         (
             finding.check if finding.cause_id == UNEXPLAINED else finding.cause_id,
@@ -166,6 +221,11 @@ def remarks(result: Result) -> list[str]:
         return result.notes
     share = f"{len(result.cases)} of the run's {plural(len(shard.case_ids), 'case')}"
     return [f"This is shard {shard.index} of {shard.count}, with {share}.", *result.notes]
+
+
+def notes(result: Result) -> list[str]:
+    """The remarks and, where the run is of one case, what was decided about its data."""
+    return remarks(result) + (result.cases[0].notes if len(result.cases) == 1 else [])
 
 
 def stale_sentence(finding_id: str) -> str:

@@ -2,16 +2,17 @@
 
 import base64
 import hashlib
+import json
 from functools import cache
 from importlib.resources import files
 from itertools import zip_longest
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from lockstep_reports import charts, overview, wording
-from lockstep_reports.reproducers import reproducer_name
+from lockstep_reports.reproducers import reproducer_name, shrunk_size
 from lockstep_reports.tree_diff import TreeDiff
 from lockstep_spec import CaseResult, Check, Finding, Result, Verdict
 
@@ -58,12 +59,20 @@ def _illustrated(result: Result, causes: list[overview.Cause]) -> set[str]:
 def _digits_apart(a: float | None, b: float | None) -> list[Markup]:
     """Both numbers, in bold from the first digit at which they part."""
     texts = wording.apart(a, b)
+    if a is None or b is None:
+        return [escape(text) for text in texts]
     shared = next((i for i, (x, y) in enumerate(zip_longest(*texts)) if x != y), len(texts[0]))
     return [Markup("{}<b>{}</b>").format(text[:shared], text[shared:]) for text in texts]
 
 
+def _acceptance(finding: Finding) -> str:
+    """The entry for pyproject.toml. Its blank reason is refused until the user writes one."""
+    quoted_id = json.dumps(finding.id, ensure_ascii=False)
+    return f'[[tool.xgb-lockstep.accepted]]\nid = {quoted_id}\nreason = ""'
+
+
 def _finalize(value: Any) -> Any:
-    return value if isinstance(value, Markup) else wording.visible(str(value))
+    return value if isinstance(value, Markup | int | float) else wording.visible(str(value))
 
 
 def _asset(name: str) -> str:
@@ -92,11 +101,13 @@ def _environment() -> Environment:
         Check=Check,
         Verdict=Verdict,
         TreeDiff=TreeDiff,
+        acceptance=_acceptance,
         anchor=anchor,
         charts=charts,
         digits_apart=_digits_apart,
         overview=overview,
         reproducer_name=reproducer_name,
+        shrunk_size=shrunk_size,
         wording=wording,
     )
     return environment

@@ -3,13 +3,20 @@
 import re
 from pathlib import Path
 
-from lockstep_reports.wording import digest, slug
+from lockstep_reports.wording import digest, listed, plural, slug
 from lockstep_spec import CaseResult
 
 
 def reproducer_name(case: CaseResult) -> str:
     stem = f"test_{slug(case.id)}"
     return f"{stem}_{digest(stem + (case.reproducer.source if case.reproducer else ''))}.py"
+
+
+def shrunk_size(case: CaseResult) -> str:
+    small = case.reproducer
+    assert small is not None
+    counts = {"row": small.rows, "column": small.columns, "round": small.rounds}
+    return f"Shrunk to {listed([plural(count, noun) for noun, count in counts.items()])}"
 
 
 def is_untouched_reproducer(file: Path) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from lockstep_reports import overview
+from lockstep_reports.reproducers import reproducer_name, shrunk_size
 from lockstep_reports.wording import SIGNS, label, one_line, place, plural, some, visible
 from lockstep_spec import Check, Result, Verdict
 
@@ -34,10 +34,9 @@ def print_summary(result: Result, console: Console) -> None:
     if len(causes) > MAX_ITEMS:
         rest = plural(len(causes) - MAX_ITEMS, "more cause")
         console.print(Text(f"… and {rest} in the report\n", "dim"))
-    notes = overview.remarks(result) + (result.cases[0].notes if len(result.cases) == 1 else [])
     accepted = [f"{finding.id}: {finding.accepted}" for _, finding in overview.accepted(result)]
     gaps = [f"{gap.extent}: {gap.reason}" for gap in overview.gaps(result)]
-    _print_list("Notes", notes, console, limit=2 * MAX_ITEMS)
+    _print_list("Notes", overview.notes(result), console, limit=len(result.notes) + MAX_ITEMS)
     _print_list("Not checked", gaps, console)
     _print_list("Accepted", accepted, console)
     _print_list("Stale", [overview.stale_sentence(name) for name in result.stale], console)
@@ -46,6 +45,8 @@ def print_summary(result: Result, console: Console) -> None:
         for verdict, count in overview.verdict_counts(result).items()
     ]
     console.print(Text(", ").join([*counts, Text(plural(overview.compared(result), "comparison"))]))
+    if agreement := overview.agreement(result):
+        console.print(Text(agreement), soft_wrap=True)
     status = (overview.status(result), _STATUS_STYLES[result.exit_status])
     console.print(Text.assemble(status, ": ", one_line(overview.headline(result))), soft_wrap=True)
 
@@ -58,10 +59,12 @@ def _print_cause(cause: overview.Cause, console: Console) -> None:
     if cause.fails and (finding := cause.finding) is not None:
         details.append(f"{label(finding.check)}, {place(finding)}: {finding.observed}")
     for line in details:
-        console.print(_indented(line))
+        _print_indented(line, console)
     if cause.fails and (command := cause.cases[0].command):
         # Unwrapped, so that it can be pasted.
         console.print(Text.assemble(("  $ ", "dim"), (visible(command), "cyan")), soft_wrap=True)
+    if case := cause.shrunk:
+        _print_indented(f"{shrunk_size(case)}: {reproducer_name(case)}, with the report", console)
     console.print()
 
 
@@ -70,14 +73,15 @@ def _print_list(title: str, items: Sequence[str], console: Console, limit: int =
         return
     console.print(Text(title, "bold"))
     for item in items[:limit]:
-        console.print(_indented(item))
+        _print_indented(item, console)
     if len(items) > limit:
-        console.print(_indented(f"… and {len(items) - limit} more in the report"))
+        _print_indented(f"… and {len(items) - limit} more in the report", console)
     console.print()
 
 
-def _indented(line: str) -> Padding:
-    return Padding(Text(one_line(line), overflow="fold"), (0, 0, 0, 2), expand=False)
+def _print_indented(line: str, console: Console) -> None:
+    """Unwrapped, so that a log can be searched."""
+    console.print(Text(f"  {one_line(line)}"), soft_wrap=True)
 
 
 def _print_mutants(result: Result, console: Console) -> None:
@@ -85,16 +89,12 @@ def _print_mutants(result: Result, console: Console) -> None:
     table.add_column("mutant", overflow="fold")
     initials = {check: "H" if check is Check.SHAP else check[0].upper() for check in Check}
     table.add_column(" ".join(initials.values()), no_wrap=True)
-    table.add_column("expected", overflow="fold")
-    table.add_column("found", overflow="fold")
     table.add_column("", no_wrap=True)
     for case in result.cases:
         verdicts = [overview.check_verdict(case, check) for check in Check]
         table.add_row(
             Text(one_line(case.id)),
             Text(" ").join(Text(SIGNS[verdict], _STYLES[verdict]) for verdict in verdicts),
-            Text(one_line(case.expectation.expected if case.expectation else "")),
-            Text(one_line(overview.found_causes(case))),
             Text("WRONG", "bold red") if case.fails(result.strict) else Text("ok", "green"),
         )
     console.print(table)

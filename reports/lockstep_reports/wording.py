@@ -28,6 +28,8 @@ _UNPRINTABLE = re.compile(
 
 def visible(text: str) -> str:
     """Without colour codes, and with whatever else could steer a display spelt out."""
+    if text.isprintable():
+        return text
     plain = _COLOUR_CODE.sub("", text).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], plain)
 
@@ -57,6 +59,16 @@ def plural(count: int, noun: str) -> str:
 def some(names: list[str], limit: int = 3) -> str:
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def with_aside(sentence: str) -> tuple[str, str]:
+    """Parts a sentence from a whole one in brackets after it, which a headline can do without."""
+    found = re.fullmatch(r"(.+?\.) \(([A-Z].+\.)\)", sentence)
+    return (found[1], found[2]) if found else (sentence, "")
 
 
 def rough(value: float | None, digits: int = 3) -> str:

@@ -27,7 +27,8 @@ function filter() {
   const words = filters.elements.words.value.toLowerCase().split(/\s+/);
   const rows = [...document.querySelectorAll(".matrix tbody tr")];
   for (const row of rows) {
-    const text = row.textContent.toLowerCase();
+    const sentences = [...row.querySelectorAll(".tag")].map((tag) => tag.title);
+    const text = [row.textContent, ...sentences].join(" ").toLowerCase();
     const wanted = !verdict || row.dataset.verdict === verdict;
     row.hidden = !(wanted && words.every((word) => text.includes(word)));
   }

@@ -1,0 +1,116 @@
+"""JUnit, Markdown and the terminal, each read back as its consumer would, and the page's size."""
+
+import io
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from lockstep_reports.junit import render_junit
+from lockstep_reports.markdown import render_markdown
+from lockstep_reports.page import render_page
+from lockstep_reports.reproducers import reproducer_name
+from lockstep_reports.terminal import print_summary
+from lockstep_reports.tests import samples
+from lockstep_reports.tests.samples import result
+from lockstep_spec import Verdict
+
+SAME_BITS = (
+    "The same bits in gradients, splits, thresholds, default directions, leaves and predictions. "
+    "Within the rounding bound in SHAP."
+)
+TIE = samples.diverged(findings=[samples.finding(verdict=Verdict.TIE)])
+
+
+def terminal(run):
+    print_summary(run, Console(file=(screen := io.StringIO()), width=80))
+    return screen.getvalue()
+
+
+def markdown_as_html(run):
+    return MarkdownIt().enable("table").render(render_markdown(run))
+
+
+def junit_outcomes(run):
+    tests = ElementTree.fromstring(render_junit(run)).iter("testcase")
+    return {test.get("name"): test[0].tag for test in tests}
+
+
+@pytest.mark.parametrize(
+    ("run", "status", "red"),
+    [
+        (result(samples.passing()), "Conforms", False),
+        (result(samples.diverged()), "Diverges", True),
+        (result(TIE), "Conforms", False),
+        (result(TIE, strict=True), "Diverges", True),
+        (result(samples.crashed()), "Candidate crashed", True),
+        (result(samples.skipped()), "Could not check", True),
+        (result(), "Could not check", True),
+        (result(samples.passing(), stale=["a:leaves:b"]), "Stale acceptance", True),
+        (samples.mutants(), "Misjudged", True),
+        (result(*samples.mutants().cases[:2]), "All judged rightly", False),
+        (samples.not_finite(), "Diverges", True),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_rendering_agrees_with_the_exit_status(run, status, red):
+    assert bool(run.exit_status) == red
+    assert bool({"failure", "error"} & {*junit_outcomes(run).values()}) == red
+    assert terminal(run).splitlines()[-1].startswith(f"{status}: ")
+    assert f"<h2>{status}: " in markdown_as_html(run)
+    assert f"<h1>{status}</h1>" in render_page(run)
+
+
+@pytest.mark.parametrize("render", [terminal, markdown_as_html, render_page])
+def test_a_summary_leads_to_the_cause_or_says_how_close_the_pass_was(render):
+    failing = samples.diverged()
+    text = render(result(samples.passing(), failing))
+    for part in (samples.CAUSE, samples.COMMAND, "round 3, node LR", reproducer_name(failing)):
+        assert part in text
+    assert "The same bits in" not in text
+    assert SAME_BITS in render(result(samples.passing()))
+
+
+def test_junit_keeps_failed_crashed_and_skipped_apart():
+    outcomes = junit_outcomes(samples.mixed())
+    assert {name: tag for name, tag in outcomes.items() if tag != "system-out"} == {
+        "wine/deep": "failure",
+        "wine/shallow": "failure",
+        "digits/softmax": "error",
+        "cancer/alpha": "skipped",
+    }
+    suite = ElementTree.fromstring(render_junit(samples.mixed()))[0]
+    assert [suite.get(n) for n in ("tests", "failures", "errors", "skipped")] == [*"8211"]
+    assert samples.COMMAND in suite.find("*/failure").text
+
+
+def test_one_cause_in_many_cases_is_told_once():
+    assert terminal(samples.mixed()).count(samples.CAUSE) == 1
+
+
+def test_the_mutant_table_fits_a_narrow_terminal():
+    name = "broken/lambda-missing-from-leaf+alpha-missing-from-gain"
+    lines = terminal(result(replace(samples.mutants().cases[0], id=name))).splitlines()
+    assert lines[1].split() == [name, *"==×===≈", "ok"]
+
+
+def test_users_text_stays_text():
+    run = samples.hostile()
+    assert "<script>window.hacked=1</script>" in next(iter(junit_outcomes(run)))
+    html = markdown_as_html(run)
+    assert "&lt;script&gt;" in html
+    for markup in ("<img", "<script", "<a ", "<h1", "<strong>b<", "<code>a<"):
+        assert markup not in html
+    screen = terminal(run)
+    assert "[bold]b[/bold][/x] :smile:" in screen
+    assert screen.replace("\n", "").isprintable()
+
+
+def test_a_suite_that_fails_everywhere_stays_small():
+    case = samples.diverged(rounds=5)
+    causes = [replace(case.findings[0], cause_id=f"cause-{n}", cause="x" * 999) for n in range(300)]
+    run = result(*(replace(case, id=f"case/{n}", findings=[f]) for n, f in enumerate(causes)))
+    assert len(render_markdown(run)) < 65_536
+    assert len(render_page(run).encode()) < 8_000_000
