@@ -86,7 +86,8 @@ def headline(result: Result) -> str:
             f"({sum(right)} broken ones caught, {right.count(False)} harmless ones passed)"
         )
     if failing:
-        line = f"{failing} of {plural(total, 'case')} failed against {reference}"
+        which = result.cases[0].id if total == 1 else f"{failing:,} of {total:,} cases"
+        line = f"{which} failed against {reference}"
         count = sum(cause.fails for cause in causes(result))
         return line + f", from {count} causes" * (count > 1) + ", ties included" * result.strict
     if result.stale:

@@ -90,6 +90,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        brief=wording.brief,
         exact=wording.exact,
         label=wording.label,
         one_line=wording.one_line,

@@ -8,9 +8,7 @@ from lockstep_spec import Check, Verdict
 from lockstep_spec.evidence import NodeView, TreePair
 from lockstep_spec.verdict import worst
 
-BOXES_PER_LEVEL = 4
 MAX_OUTLINE_ROWS = 127
-_SLOT = 100 / BOXES_PER_LEVEL
 
 
 @dataclass(eq=False)
@@ -71,6 +69,9 @@ class Box:
 class TreeDiff:
     def __init__(self, pair: TreePair, focus: str | None = None) -> None:
         self.focus = focus
+        # On a long way down, only the way itself is opened, and its boxes have room for names.
+        self.boxes_per_level = 2 if len(focus or "") > 2 else 4
+        self.slot = 100 / self.boxes_per_level
         reference, candidate = ({n.path: n for n in t} for t in (pair.reference, pair.candidate))
         paths = sorted({""} | reference.keys() | candidate.keys(), key=lambda p: (len(p), p))
         twins = {path: Twin(path, (reference.get(path), candidate.get(path))) for path in paths}
@@ -91,7 +92,7 @@ class TreeDiff:
         return int(bool(twin.differs or twin.marks_below))
 
     def boxes(self) -> list[Box]:
-        """The drawing. However deep the tree, no level is wider than `BOXES_PER_LEVEL`."""
+        """The drawing. However deep the tree, no level is wider than `boxes_per_level`."""
         return [box for level in self._levels() for box in level]
 
     def _levels(self) -> Iterator[list[Box]]:
@@ -105,16 +106,16 @@ class TreeDiff:
                 deep = depth > max(len(self.focus or ""), 2)
                 wanted = [box for box in wanted if self._urgency(box.twin) and not deep]
             wanted.sort(key=lambda box: -self._urgency(box.twin))
-            for box in wanted[: BOXES_PER_LEVEL // 2]:
+            for box in wanted[: self.boxes_per_level // 2]:
                 box.is_open = True
-            reach = _SLOT if depth == 0 else _SLOT / 2
+            reach = 25 if depth == 0 else self.slot / 2
             level = [
                 Box(child, box.x + (reach if child.path[-1] == "R" else -reach), box)
                 for box in level
                 if box.is_open
                 for child in box.twin.children
             ]
-            _spread(level)
+            _spread(level, self.slot)
 
     @cached_property
     def outlined(self) -> set[str]:
@@ -127,10 +128,10 @@ class TreeDiff:
         return [twin for twin in self.marked if Check.DEFAULT_DIRECTIONS in twin.differs]
 
 
-def _spread(level: list[Box]) -> None:
+def _spread(level: list[Box], slot: float) -> None:
     """Moves boxes just enough that they neither overlap nor leave the drawing."""
-    least = _SLOT / 2
+    least = slot / 2
     for index, box in enumerate(level):
-        most = 100 - _SLOT * (len(level) - index - 0.5)
+        most = 100 - slot * (len(level) - index - 0.5)
         box.x = min(max(box.x, least), most)
-        least = box.x + _SLOT
+        least = box.x + slot

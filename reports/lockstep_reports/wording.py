@@ -84,11 +84,18 @@ def exact(value: float | None) -> str:
     return text.removesuffix(".0").replace("nan", "NaN")
 
 
+def brief(value: float | None, digits: int = 9) -> str:
+    """Exact, unless that takes the many digits of a float64."""
+    text = exact(value)
+    significant = text.partition("e")[0].replace(".", "").strip("-0")
+    return text if len(significant) <= 9 else rough(value, digits)
+
+
 def apart(a: float | None, b: float | None) -> tuple[str, str]:
-    """Both exactly, and never alike if they differ, as 0.1 in the two precisions would be."""
-    if a is not None and b is not None and a != b and exact(a) == exact(b) != "NaN":
+    """Both briefly, and never alike if they differ, as 0.1 in the two precisions would be."""
+    if a is not None and b is not None and a != b and brief(a) == brief(b) != "NaN":
         return repr(float(a)), repr(float(b))
-    return exact(a), exact(b)
+    return brief(a), brief(b)
 
 
 def node_name(path: str) -> str:

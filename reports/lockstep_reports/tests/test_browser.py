@@ -126,11 +126,11 @@ def test_a_tree_of_depth_ten_is_folded_to_the_way_to_the_finding(show, width):
     page = show(samples.result(samples.diverged(findings=[deep])), width)
     for tree in (page.locator(".tree").first, page.locator(".tree").last):
         assert tree.locator(".focus").get_attribute("title").startswith(f"node {DEEP}:")
-        assert "+126 equal" in tree.inner_text()
+        assert "+1022 equal" in tree.inner_text()
         boxes = tree.locator(".node").evaluate_all(
             "all => all.map(node => node.getBoundingClientRect().toJSON())"
         )
-        assert 21 <= len(boxes) <= 25
+        assert len(boxes) == 21
         for a, b in combinations(boxes, 2):
             assert abs(a["x"] - b["x"]) >= a["width"] or abs(a["y"] - b["y"]) >= a["height"]
         cut = "all => all.filter(text => text.scrollWidth > text.clientWidth).length"
