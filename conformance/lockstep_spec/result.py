@@ -79,6 +79,8 @@ class CaseResult:
     findings: list[Finding] = field(default_factory=list)
     """Divergences in the order met, then ties."""
     rounds: list[RoundResult] = field(default_factory=list)
+    reference: str = "xgboost"
+    """The library that is taken to be right."""
     description: str = ""
     rows: int = 0
     columns: int = 0

@@ -57,6 +57,7 @@ def empty_result(case: Case) -> CaseResult:
         case.id,
         Verdict.NOT_CHECKED,
         {check: CheckResult() for check in Check},
+        reference="scikit-learn" if case.estimator else "xgboost",
         description=case.description,
         rows=len(case.X),
         columns=case.X.shape[1],

@@ -28,22 +28,23 @@ class GradientReader:
         self._rows = len(case.X)
         tree, positions = _leaf_for_each_row(self._rows)
         self._template = booster_of([replace(tree, output=k) for k in range(outputs)], config, 1)
-        self._data = positions[:, None]
-        self._info = {"label": as_float32(case.y), "weight": case.weight}
+        label = as_float32(case.y)
+        self._data = xgb.DMatrix(positions[:, None], label, weight=case.weight, nthread=1)
         self._weightless = False if case.weight is None else as_float32(case.weight)[:, None] == 0
         # The Poisson objective reads this tree parameter too, and resets it unless it is given.
         self._max_step = {k: v for k, v in case.params.items() if k == "max_delta_step"}
 
     def read(self, margins: Array) -> tuple[Array, Array, Array | None]:
         """g and h, and a mask of the gradients whose bits could not be told, if there are any."""
-        weight, hess, booster = self._refresh(margins, SHIFT)
+        self._data.set_base_margin(margins)
+        weight, hess, booster = self._refresh(SHIFT)
         grad = as_float32(weight * -float(SHIFT)) + np.float32(0)
         unread = ~((np.abs(weight) >= SMALLEST_WEIGHT) & (hess < LARGEST_HESSIAN))
         unread &= ~np.logical_and(self._weightless, hess == 0)
         for lambda_ in (0, 1):
             if not (unread & (hess > 0)).any():
                 break
-            weight, _, booster = self._refresh(margins, lambda_)
+            weight, _, booster = self._refresh(lambda_)
             limit = learner_config(booster)["gradient_booster"]["tree_train_param"][
                 "max_delta_step"
             ]
@@ -54,12 +55,12 @@ class GradientReader:
             unread &= ~(usable & unique)
         return grad, hess, unread if unread.any() else None
 
-    def _refresh(self, margins: Array, lambda_: int) -> tuple[Array, Array, xgb.Booster]:
+    def _refresh(self, lambda_: int) -> tuple[Array, Array, xgb.Booster]:
         booster = self._template[0:1]
         refresh = {"process_type": "update", "updater": "refresh", "min_child_weight": 0}
         # Written as an integer, because xgboost's parser rounds exponents wrongly.
         booster.set_param(refresh | {"lambda": str(lambda_)} | self._max_step | ONE_THREAD)
-        booster.update(xgb.DMatrix(self._data, base_margin=margins, nthread=1, **self._info), 0)
+        booster.update(self._data, 0)
         trees = list(node_arrays(booster))
         weight, hess = (
             np.column_stack([as_float32(nodes[name][self._rows - 1 :]) for nodes in trees])

@@ -82,13 +82,10 @@ class Predictor:
 def usual_variants(trees: Sequence[Tree], intercept: Array, per_round: int) -> list[ModelCause]:
     variants = [
         ModelCause("intercept-missing", "Predictions leave out base_score.", trees, 0 * intercept),
-        ModelCause(
-            "last-round-unused",
-            "Predictions leave out the last round's trees.",
-            trees[:-per_round],
-            intercept,
-        ),
     ]
+    if len(trees) > per_round:
+        sentence = "Predictions leave out the last round's trees."
+        variants.append(ModelCause("last-round-unused", sentence, trees[:-per_round], intercept))
     if len(set(intercept.tolist())) > 1:
         sentence = "The first output's base_score is used for all; xgboost keeps one for each."
         first = np.full_like(intercept, intercept[0])

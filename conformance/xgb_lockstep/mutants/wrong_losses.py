@@ -33,7 +33,7 @@ class SoftmaxHessian(Textbook):
     """The softmax hessian is p(1 − p)."""
 
     def curvature(self, p: Array) -> Array:
-        return np.asarray(p * (1 - p))
+        return np.asarray(p * (1 - p)) if self.outputs > 1 else super().curvature(p)
 
 
 @mutant("hessian-unweighted", "regression/weights", offers=Offers.STEPS | Offers.GRADIENTS)

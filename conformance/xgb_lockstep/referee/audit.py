@@ -109,7 +109,8 @@ class Referee(Scales):
         # Any other float32 sends some rows the other way, so xgboost's own rule has no slack.
         middle = (float(lower) + float(upper)) / 2
         if rules.placement == "midpoint":
-            return [*places, Estimate(middle if np.float32(middle) > lower else upper, 0.0)]
+            parts = features.X.dtype.type(middle) > lower
+            return [*places, Estimate(middle if parts else upper, 0.0)]
         nearest = float(np.float32(middle))
         above = float(np.nextafter(np.float32(middle), np.float32(np.inf)))
         if rules.placement in ("first above", "step above"):
