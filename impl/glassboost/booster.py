@@ -3,12 +3,14 @@
 import copy
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any, Self, TypeAlias
 
 import numpy as np
 
 from glassboost import dumps, metrics
 from glassboost import model_file as files
+from glassboost.bins import given_cuts
 from glassboost.dmatrix import DMatrix
 from glassboost.floats import Array
 from glassboost.forest import add_trees
@@ -28,7 +30,10 @@ class Booster(Learner):
         params: UserParams | None = None,
         cache: Sequence[DMatrix] | None = None,
         model_file: "files.Source | Booster | Model | None" = None,
+        *,
+        cuts: Sequence[Any] | None = None,
     ) -> None:
+        """`cuts` gives hist an array of cut points for each feature, the lower sentinel first."""
         super().__init__()
         params = list(params.items() if isinstance(params, Mapping) else params or ())
         if isinstance(model_file, Booster):
@@ -38,6 +43,8 @@ class Booster(Learner):
         elif model_file is not None:
             self.set_param("release", dict(params).get("release"))
             self.load_model(model_file)
+        if cuts is not None:
+            self.params = replace(self.params, cuts=given_cuts(cuts))
         for data in cache or ():
             self._take_names(data)
         self.set_param(params)

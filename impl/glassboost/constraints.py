@@ -17,20 +17,28 @@ def has_missing(columns: Columns, n_rows: int) -> Array:
 
 
 def feature_rules(columns: Columns, gappy: Array, params: Params) -> Features:
-    """Missing values go left unless sending them right could make a different split."""
+    """Under exact, missing values go left unless going right could make a different split."""
     count, signs = len(gappy), params.monotone_constraints
     if len(signs) > count:
         raise ValueError(f"monotone_constraints={signs} has more entries than the {count} features")
     monotone = np.zeros(count, np.int8)
     monotone[: len(signs)] = signs
 
-    right = np.full(count, params.default_direction == "right")
-    left = ~right
-    if params.default_direction == "learn":
+    directions = np.full(count, "learn")
+    if isinstance(params.default_direction, str):
+        directions[:] = params.default_direction
+    else:
+        for feature, direction in params.default_direction:
+            if feature >= count:
+                raise ValueError(f"default_direction names feature {feature} of only {count}")
+            directions[feature] = direction
+    right, left = directions != "left", directions != "right"
+    if params.tree_method != "hist":
         starts, stops = columns.starts[:-1], columns.starts[1:]
-        some = gappy & (starts < stops)
-        right[some] = columns.values[starts[some]] != columns.values[stops[some] - 1]
-    return Features(right, left, monotone)
+        varies = gappy & (starts < stops)
+        varies[varies] = columns.values[starts[varies]] != columns.values[stops[varies] - 1]
+        right &= varies | ~left
+    return Features(np.column_stack([right, left]), monotone)
 
 
 class Interactions:
@@ -44,17 +52,16 @@ class Interactions:
         self._groups = np.zeros((len(groups), n_features), bool)
         for members, group in zip(self._groups, groups, strict=True):
             members[[feature for feature in group if feature < n_features]] = True
-        # Line 0 of each array stands for the bench, so that lines are the level's slots.
-        self._on_path = np.zeros((2, n_features), bool)
-        self._holds_path = np.ones((2, len(groups)), bool)
-        self.allowed = np.ones((2, n_features), bool)
-        if params.follows.root_features_end_at_row_count:
+        self._on_path = np.zeros((1, n_features), bool)
+        self._holds_path = np.ones((1, len(groups)), bool)
+        self.allowed = np.ones((1, n_features), bool)
+        if params.follows.root_features_end_at_row_count and params.tree_method != "hist":
             self.allowed[:, n_rows:] = False
 
     def descend(self, parents: Array) -> None:
         """Move on to the children of the level whose tree nodes are `parents`."""
-        split = np.flatnonzero(parents["left"] != LEAF).repeat(2)
-        slots, features = np.append(0, split + 1), np.append(0, parents["feature"][split])
+        slots = np.flatnonzero(parents["left"] != LEAF).repeat(2)
+        features = parents["feature"][slots]
         self._on_path = self._on_path[slots]
         self._on_path[np.arange(len(slots)), features] = True
         self._holds_path = self._holds_path[slots] & self._groups.T[features]

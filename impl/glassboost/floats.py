@@ -16,6 +16,7 @@ Record: TypeAlias = Any  # one element of a structured array
 
 f32: Callable[[Any], Any] = np.float32
 f64: Callable[[Any], Any] = np.float64
+u64: Callable[[Any], Any] = np.uint64  # as an index, it spares the test for a negative one
 
 EPSILON = f32(1e-6)
 LARGEST = np.finfo(np.float32).max

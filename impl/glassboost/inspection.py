@@ -62,6 +62,8 @@ def why_split(
     """What each feature offered at a node of `booster.trees[tree]`, which `dtrain` trained."""
     if not (0 <= tree < len(booster.trees) and 0 <= node < len(booster.trees[tree].nodes)):
         raise ValueError(f"The model has no node {node} in tree {tree}")
+    if booster.params.colsample_bynode < 1:
+        raise ValueError("why_split does not support colsample_bynode")
     model, grown = booster._model, booster.trees[tree]
     round = bisect(model.round_starts, tree) - 1
     replay, draws = _replay(booster, dtrain, round, tree, obj)

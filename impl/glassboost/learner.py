@@ -120,6 +120,7 @@ class Learner:
         if params.seed_per_iteration:
             number = iteration if params.follows.column_stream_per_tree else model.rounds
             self._sampler.reseed(params.seed * 127 + number)
+        self._sampler.begin_round(data.num_col(), params)
         grower, trees = self._grower_for(data), []
         margins = self._margins(data, base_score).copy()
         for output in range(len(base_score)):
@@ -141,7 +142,7 @@ class Learner:
                 self._gappy = has_missing(data.sorted_columns(params.nthread), data.num_row())
             step = params.max_delta_step
             step = self._objective.max_delta_step if step is None else step
-            grower = self._grower = Grower(data, params, step, self._gappy)
+            grower = self._grower = Grower(data, params, step, self._gappy, grower)
         return grower
 
     def _task(self, data: DMatrix) -> Task:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -9,10 +10,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from glassboost.bins import Cuts
 from glassboost.floats import f32, nearest_float32, parameter_float
 from glassboost.release import NEWEST, RELEASES, Release
 
 UserParams: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
+DIRECTIONS = ("learn", "left", "right")
 
 
 def _param(default: Any, read: Callable[[str], Any]) -> Any:
@@ -102,7 +105,8 @@ class Params:
     reg_alpha: float = _real(0)
     max_delta_step: float | None = _param(None, _within(parameter_float, 0, math.inf))
     num_parallel_tree: int = _whole(1, low=1)
-    default_direction: str = _choice("learn", "learn", "left", "right")
+    #: One for all features, or (feature, direction) for some.
+    default_direction: str | tuple[tuple[int, str], ...] = _choice("learn", *DIRECTIONS)
     monotone_constraints: tuple[int, ...] = _param((), _signs)
     interaction_constraints: tuple[tuple[int, ...], ...] | None = _param(None, _groups)
 
@@ -111,20 +115,22 @@ class Params:
     subsample: float = _real(1, high=1)
     colsample_bytree: float = _real(1, high=1)
     colsample_bylevel: float = _real(1, high=1)
+    colsample_bynode: float = _real(1, high=1)  # hist only
 
-    # These select something else in xgboost; only the value that means "the exact method" passes.
-    tree_method: str | None = _choice(None, "exact")
+    tree_method: str | None = _choice(None, "exact", "hist")
+    max_bin: int = _whole(256, low=2)  # hist only
+    cuts: Cuts | None = field(default=None, compare=False, repr=False)  # in place of max_bin
+
+    # These select something else in xgboost; only their default passes.
     booster: str = _choice("gbtree", "gbtree")
     device: str = _choice("cpu", "cpu")
     process_type: str = _choice("default", "default")
     sampling_method: str = _choice("uniform", "uniform")
     multi_strategy: str = _choice("one_output_per_tree", "one_output_per_tree")
-    colsample_bynode: float = _real(1, low=1, high=1)
 
     # These have no effect on xgboost's exact method, and none here.
     max_leaves: int = _whole(0)
     grow_policy: str = _choice("depthwise", "depthwise", "lossguide")
-    max_bin: int = _whole(256, low=2)
     max_cat_to_onehot: int = _whole(4, low=1, high=2**32 - 1)
     max_cat_threshold: int = _whole(64, low=1)
     verbosity: int = _whole(1, high=3)
@@ -150,14 +156,36 @@ class Params:
         if changes.get("num_class", 0) > 1 and self.objective == Params.objective:
             changes.setdefault("objective", "multi:softmax")
         params = replace(self, eval_metric=tuple(dict.fromkeys(metrics)), **changes)
-        if params.tree_method is None and params.max_leaves:
-            raise ValueError(
-                f"max_leaves={params.max_leaves} needs tree_method='hist', which glassboost does "
-                "not support. Pass tree_method='exact' to have it ignored, as xgboost then does."
-            )
+        params._check_method()
         return params
 
+    def _check_method(self) -> None:
+        if self.max_leaves and self.tree_method != "exact":
+            raise ValueError(
+                f"glassboost does not support max_leaves={self.max_leaves}. Pass "
+                "tree_method='exact' to have it ignored, as xgboost then does."
+            )
+        if self.tree_method != "hist":
+            if self.colsample_bynode != 1:
+                raise ValueError(
+                    f"colsample_bynode={self.colsample_bynode!s} needs tree_method='hist'"
+                )
+        elif self.grow_policy != "depthwise":
+            raise ValueError(f"glassboost does not support grow_policy={self.grow_policy!r}")
+        elif self.default_direction in ("left", "right"):
+            raise ValueError(
+                f"xgboost's hist ignores default_direction={self.default_direction!r}. Pass "
+                "tree_method='exact', or a direction for each feature: {feature: direction}"
+            )
+        elif self.follows.refits_hist_leaves and self.objective in _REFITTED:
+            raise ValueError(
+                f"Under tree_method='hist', release {self.release} refits the leaves of "
+                f"objective={self.objective!r}, which glassboost does not support. Pass "
+                "tree_method='exact' or release='3.4'"
+            )
 
+
+_REFITTED = ("reg:absoluteerror", "reg:quantileerror")
 ALIASES = {
     "eta": "learning_rate",
     "gamma": "min_split_loss",
@@ -184,6 +212,11 @@ def _read(name: str, value: Any, feature_names: list[str]) -> Any:
         if name == "monotone_constraints" and isinstance(value, Mapping):
             signs = {_number(feature, feature_names): sign for feature, sign in value.items()}
             return read(_text([signs.get(i, 0) for i in range(len(feature_names))]))
+        if name == "default_direction" and isinstance(value, Mapping):
+            numbers = [operator.index(_number(feature, feature_names)) for feature in value]
+            if len(set(numbers)) < len(numbers) or min(numbers, default=0) < 0:
+                raise ValueError("each feature must be given once, by name or by a number from 0")
+            return tuple(sorted(zip(numbers, map(read, value.values()), strict=True)))
         if name == "interaction_constraints" and not isinstance(value, str):
             return read(_text([[_number(f, feature_names) for f in group] for group in value]))
         return read(_text(value))

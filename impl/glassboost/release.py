@@ -7,7 +7,7 @@ class Release(NamedTuple):
     """The defaults are xgboost 3.2's ways."""
 
     version: tuple[int, int, int] = (3, 2, 0)
-    #: One generator, seeded for each tree, draws all its columns. Later: one for each draw.
+    #: One generator, seeded for each tree (under hist, once), draws columns. Later: one a draw.
     column_stream_per_tree: bool = True
     #: Scores are float32 throughout; a node under min_child_weight has weight 0; a child may have
     #: no hessian; monotone constraints that are all 0 still switch the score's formula.
@@ -18,6 +18,13 @@ class Release(NamedTuple):
     relative_min_gain: bool = False
     #: The monotone bound between weights a and b is a + (b − a)/2, in place of (a + b)/2.
     bound_by_half_step: bool = False
+    #: Under hist, scores are float64; a monotone model's children must differ in weight; and
+    #: two children that are both too light to split draw no columns.
+    wide_hist_gain: bool = False
+    #: Under hist, the outer cuts are worked out in float64, and the first is not −∞.
+    classic_cuts: bool = True
+    #: Under hist, absolute and quantile error refit their leaves, which the engine does not do.
+    refits_hist_leaves: bool = True
     #: Which edition of the objectives applies; `objectives.REVISIONS` lists what each one changes.
     objectives: int = 0
     #: mphe and poisson-nloglik are float32; mlogloss is not added up in blocks; rows of weight 0
@@ -30,10 +37,13 @@ class Release(NamedTuple):
 
 
 RELEASES = {"3.2": Release()}
-RELEASES["3.3"] = RELEASES["3.2"]._replace(version=(3, 3, 0), column_stream_per_tree=False)
+RELEASES["3.3"] = RELEASES["3.2"]._replace(
+    version=(3, 3, 0), column_stream_per_tree=False, classic_cuts=False
+)
 RELEASES["3.4"] = RELEASES["3.3"]._replace(
     version=(3, 4, 0),
     classic_gain=False,
+    refits_hist_leaves=False,
     objectives=1,
     plain_node_table=False,
 )
@@ -42,6 +52,7 @@ RELEASES["3.5"] = RELEASES["3.4"]._replace(
     root_features_end_at_row_count=False,
     relative_min_gain=True,
     bound_by_half_step=True,
+    wide_hist_gain=True,
     objectives=2,
     classic_metrics=False,
     schedules_late=False,

@@ -18,13 +18,24 @@ class Sampler:
     def __init__(self, seed: int) -> None:
         self._main = np.random.Generator(np.random.MT19937(0))
         self._columns = np.random.Generator(np.random.MT19937(0))
+        self._hist_begun = False
         self.reseed(seed)
 
     def reseed(self, seed: int) -> None:
         _seed(self._main, seed)
 
+    def begin_round(self, n_features: int, params: Params) -> None:
+        """Where hist has one column stream, it first seeds it and draws for a tree never grown."""
+        once = params.tree_method == "hist" and params.follows.column_stream_per_tree
+        if once and not self._hist_begun:
+            self._hist_begun = True
+            _seed(self._columns, self._main.bit_generator.random_raw())
+            self.tree_features(n_features, params)
+
     def tree_rows(self, hess: Array, params: Params) -> Array:
         """Which rows a tree learns from. One with a negative hessian is out, and costs no draw."""
+        if params.tree_method == "hist":
+            return self._hist_rows(len(hess), params)
         chosen: Array = ~(hess < 0)
         if params.subsample < 1:
             words = self._main.bit_generator.random_raw(2 * np.count_nonzero(chosen))
@@ -32,8 +43,17 @@ class Sampler:
             chosen[chosen.copy()] = uniform < float(params.subsample)
         return chosen
 
+    def _hist_rows(self, count: int, params: Params) -> Array:
+        """Hist keeps negative hessians, and draws from s ← 16807·s mod 2⁶³."""
+        if int(f32(count) * params.subsample) >= count:
+            return np.ones(count, bool)
+        seed = np.uint64(self._main.bit_generator.random_raw() or 1)
+        states = (np.full(count, 16807, np.uint64).cumprod() * seed) & np.uint64(2**63 - 1)
+        chosen: Array = (states.view(np.int64) - 1) / 2.0**63 < float(params.subsample)
+        return chosen
+
     def tree_features(self, count: int, params: Params) -> Array:
-        if params.follows.column_stream_per_tree:
+        if params.follows.column_stream_per_tree and params.tree_method != "hist":
             seed = self._main.bit_generator.random_raw()
             if min(params.colsample_bytree, params.colsample_bylevel) < 1:
                 _seed(self._columns, seed)
@@ -41,6 +61,9 @@ class Sampler:
 
     def level_features(self, tree_features: Array, params: Params) -> Array:
         return self._subset(tree_features, params.colsample_bylevel, params)
+
+    def node_features(self, level_features: Array, params: Params) -> Array:
+        return self._subset(level_features, params.colsample_bynode, params)
 
     def _subset(self, features: Array, share: float, params: Params) -> Array:
         if share == 1:

@@ -27,11 +27,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def count_threads(steps: int, nthread: int) -> int:
+    return max(1, min(nthread if nthread > 0 else CORES, steps // STEPS_PER_THREAD))
+
+
 def in_stretches(
     work: Callable[[int, int], Result], size: int, *, steps: int, nthread: int
 ) -> list[Result]:
     """Call work(start, stop) on stretches that cover range(size); the results are in order."""
-    count = min(nthread if nthread > 0 else CORES, size, steps // STEPS_PER_THREAD)
+    count = min(count_threads(steps, nthread), size)
     if count <= 1:
         return [work(0, size)]
     edges = [size * i // count for i in range(count + 1)]

@@ -1,0 +1,144 @@
+"""G and H for each bin of each open node. Hist searches these sums; exact is guided by them."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from glassboost.columns import Columns
+from glassboost.floats import Array, f64, u64
+from glassboost.gain import Sums
+from glassboost.jit import formula, kernel
+from glassboost.level import Sample
+from glassboost.machine import add_pair, prefetch
+from glassboost.rows import Rows, is_sparse
+from glassboost.splitting import best_of
+from glassboost.threads import count_threads, in_stretches
+
+_CACHED_SUMS = 2**14  # pairs of G and H that a core keeps at hand
+_LEAST_PER_ROW = 8  # with fewer values a row, a band costs more in rows than it saves
+
+
+class Band(NamedTuple):
+    """The bin of every stored value, row by row, for a stretch of neighbouring features.
+
+    One thread fills a band's part of a histogram, so no sum depends on the number of threads.
+    """
+
+    first: int
+    stop: int
+    first_bin: int
+    stop_bin: int
+    row_starts: Array
+    bins: Array  # counted from `first_bin`
+
+
+class Histograms:
+    """A sheet for each node. It has one side, or two that part g ≥ 0 from g < 0."""
+
+    def __init__(
+        self, rows: Rows, columns: Columns, starts: Array, lower: Array, sides: int, nthread: int
+    ) -> None:
+        self.sheets = np.empty((1, sides, 2 * starts[-1]))
+        self._nthread, self._stored = nthread, len(columns.values)
+        threads = count_threads(self._stored, nthread)
+        worth = min(
+            sides * starts[-1] // _CACHED_SUMS + 1,
+            self._stored // (_LEAST_PER_ROW * rows.height + 1),
+        )
+        count = threads * max(1, -(-worth // threads))
+        work = columns.starts + 16 * starts
+        edges = np.unique(np.searchsorted(work, np.linspace(0, work[-1], count + 1))).tolist()
+
+        def band(first: int, stop: int) -> Band:
+            size = columns.starts[stop] - columns.starts[first]
+            kind = np.uint16 if starts[stop] - starts[first] <= 2**16 else np.uint32
+            arrays = np.zeros(rows.height + 1, np.uint64), np.empty(size, kind)
+            made = Band(first, stop, int(starts[first]), int(starts[stop]), *arrays)
+            _find_bins(made, rows, starts, lower)
+            return made
+
+        stretches = in_stretches(
+            lambda start, stop: [band(*ends) for ends in pairwise(edges[start : stop + 1])],
+            len(edges) - 1,
+            steps=self._stored,
+            nthread=nthread,
+        )
+        self.bands = [band for stretch in stretches for band in stretch]
+
+    def search(self, level: Array, search_band: Callable[[Array, Band], None]) -> Array:
+        """Call search_band(level, band) for all bands, on threads, and keep the best splits."""
+        needed = count_sheets(level)
+        if len(self.sheets) < needed:
+            old, self.sheets = self.sheets, np.empty((2 * needed, *self.sheets.shape[1:]))
+            self.sheets[: len(old)] = old
+
+        def search_some(start: int, stop: int) -> Array:
+            own = level if stop - start == len(self.bands) else level.copy()
+            for band in self.bands[start:stop]:
+                search_band(own, band)
+            return own
+
+        steps = self._stored + len(level) * self.sheets.shape[2]
+        return best_of(
+            in_stretches(search_some, len(self.bands), steps=steps, nthread=self._nthread)
+        )
+
+
+def count_sheets(level: Array) -> int:
+    """One for each leaf that the tree has by now."""
+    return int(level[-1]["number"]) // 2 + 1
+
+
+@kernel
+def _find_bins(band: Band, rows: Rows, starts: Array, lower: Array) -> None:
+    free, sparse = 0, is_sparse(rows)
+    for row in range(rows.height):
+        first = rows.starts[row] if sparse else row * rows.width + band.first
+        stop = rows.starts[row + 1] if sparse else row * rows.width + band.stop
+        for at in range(first, stop):
+            value = rows.values[u64(at)]
+            feature = u64(rows.features[u64(at)] if sparse else band.first + at - first)
+            if band.first <= feature < band.stop and not np.isnan(value):
+                low, size = starts[feature], starts[feature + u64(1)] - starts[feature]
+                while size > 1:
+                    half = size >> 1
+                    low, size = low + half * (lower[u64(low + half)] <= value), size - half
+                band.bins[u64(free)] = low - band.first_bin
+                free += 1
+        band.row_starts[row + 1] = free
+
+
+@kernel
+def fill(sheets: Array, level: Array, slot: int, sample: Sample, band: Band) -> None:
+    """Make the band's part of the histograms of the root, or of the two siblings from `slot` on."""
+    light, heavy = level[slot], level[min(slot + 1, len(level) - 1)]
+    if light["sheet"] < heavy["sheet"]:
+        light, heavy = heavy, light
+    own, other = sheets[light["sheet"]], sheets[heavy["sheet"]]
+    sides, first, stop = len(own), u64(2 * band.first_bin), u64(2 * band.stop_bin)
+    for side in range(sides):
+        for at in range(first, stop):
+            own[side, at] = 0.0
+
+    rows = sample.order[light["start"] : light["stop"]]
+    for i, row in enumerate(rows):
+        soon = rows[u64(min(i + 8, len(rows) - 1))]
+        prefetch(band.bins, band.row_starts[soon])
+        prefetch(band.bins, band.row_starts[soon + u64(1)])
+        prefetch(sample.gradients, 2 * soon)
+        prefetch(band.row_starts, rows[u64(min(i + 16, len(rows) - 1))])
+        grad, hess = f64(sample.gradients[row, 0]), f64(sample.gradients[row, 1])
+        sums = own[u64((grad < 0) * (sides - 1))]
+        for at in range(band.row_starts[row], band.row_starts[row + u64(1)]):
+            add_pair(sums, first + u64(2) * band.bins[at], grad, hess)
+
+    for side in range(sides if len(level) > 1 else 0):
+        for at in range(first, stop):
+            other[side, at] -= own[side, at]
+
+
+@formula
+def bin_sums(sheet: Array, side: int, at: int) -> Sums:
+    return sheet[side, u64(2 * at)], sheet[side, u64(2 * at + 1)]
