@@ -38,7 +38,9 @@ class SavedBooster:
     def link(self, margins: Array) -> Array:
         """What `predict` makes of these margins."""
         with refusals():
-            nothing = xgb.DMatrix(np.full((len(margins), 1), np.nan), base_margin=margins)
+            nothing = xgb.DMatrix(
+                np.full((len(margins), 1), np.nan), base_margin=margins, nthread=1
+            )
             predictions = self._booster.predict(
                 nothing, iteration_range=_NO_ROUNDS, validate_features=False
             )

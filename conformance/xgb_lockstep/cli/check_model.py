@@ -10,6 +10,8 @@ from typer import Argument
 
 from xgb_lockstep.cli.options import Engine, FileForm, Out, Strict, as_flags, option
 
+LARGEST_FLOAT32 = 3.4028235e38
+
 
 @dataclass
 class Use:
@@ -49,6 +51,8 @@ def check_model(
     if use.data is None and (flag := next(as_flags(Use(drop=use.drop), form), None)):
         raise InputError(f"{flag} describes a file, so it needs --data")
     missing = math.nan if use.missing is None else use.missing
+    if abs(missing) > LARGEST_FLOAT32:
+        raise InputError(f"--missing must be finite in float32, and is {missing:g}")
     settings = console.begin(engine, out, strict=strict)
     # Started first, so that it loads while this process imports xgboost.
     with Candidate(settings.candidate, settings.timeout, settings.python, "load") as candidate:

@@ -9,7 +9,9 @@ import numpy as np
 from lockstep_spec import Array
 from xgb_lockstep.checks.numbers import Compared
 from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause
-from xgb_lockstep.ports.leaf_faults import Fault, LeafSearch
+from xgb_lockstep.ports.forest import Forest
+from xgb_lockstep.ports.habits import Habits
+from xgb_lockstep.ports.leaf_faults import Fault, beyond_rounding, within_rounding
 from xgb_lockstep.ports.saved_model import SavedModel
 from xgb_lockstep.ports.split_faults import faults_at, likely_splits, parting
 from xgb_lockstep.ports.suspects import (
@@ -43,6 +45,8 @@ class Investigation:
         self._compared = self._plain.compared(theirs)
         self._routings = routing_suspects(world.forest) if self._compared.diverged else []
         self._sample = np.zeros(0, int)
+        self._worlds: dict[Theory, World] = {(): world}
+        self._on_sample_by_forest: dict[Forest, Sums] = {}
 
     def judge(self) -> Judgement:
         compared = self._compared
@@ -51,7 +55,7 @@ class Investigation:
         if not compared.diverged:
             return self._look_closer((), self._plain)
         theory, evaluation = self._best_theory()
-        if evaluation.fits(self._theirs).all():
+        if not self._wrong_rows(evaluation).size:
             return self._look_closer(theory, evaluation)
         for start, seen in {(): self._plain, theory: evaluation}.items():
             if fault := self._local_fault(seen):
@@ -63,32 +67,38 @@ class Investigation:
         faults = list(self._faults_of(theory))
         if evaluation.world.link.inverse is None:
             return Judgement(self._compared, faults)
-        search = LeafSearch(evaluation, self._theirs)
-        if fault := search.within_rounding():
+        habits = Habits(evaluation, self._theirs)
+        if fault := within_rounding(habits):
             faults.append(fault)
-        elif (held := search.held_to_habit()) and held.diverged:
+        elif (held := habits.held_to_habit()) and held.diverged:
             faults.append(Fault(NO_CAUSE, held))
-        return Judgement(self._compared, faults, search.habit.name if search.habit else "")
+        return Judgement(self._compared, faults, habits.habit.name if habits.habit else "")
 
     def _best_theory(self) -> tuple[Theory, Evaluation]:
         """Suspects are tried on a sample, which grows by the rows that the best ones get wrong."""
         outputs = output_suspects(self._model, self._world)
-        adding: Theory = ()
-        routing: Theory = ()
-        evaluation, tried = self._plain, {adding}
+        routing: list[Theory] = [() for _ in self._routings]
+        best: Theory = ()
+        evaluation, wrong, tried = self._plain, self._wrong_rows(self._plain), {best}
         self._sample = self._some(np.arange(len(self._X)))
         for _ in range(ATTEMPTS):
-            wrong = self._wrong_rows(evaluation)
-            if not wrong.size:
-                break
             self._sample = np.concatenate([self._sample, wrong[:4], self._some(wrong)])
-            adding = self._with_intercept(self._best(outputs, routing), routing)
-            routing = self._best(self._routings, adding)
-            if (theory := adding + routing) in tried:
+            self._on_sample_by_forest.clear()
+            # Mistakes in adding spoil every row together. Those in routing each spoil their own.
+            adding = self._with_intercept(self._best(outputs, sum(routing, ())), sum(routing, ()))
+            for index, group in 2 * [*enumerate(self._routings)]:
+                routing[index] = ()
+                routing[index] = self._best([group], sum(routing, adding))
+            if (theory := sum(routing, adding)) in tried:
                 break
             tried.add(theory)
-            evaluation = self._on_all_rows(self._assuming(theory))
-        return adding + routing, evaluation
+            seen = self._on_all_rows(self._assuming(theory))
+            wrong = self._wrong_rows(seen)
+            if len(wrong) < len(self._wrong_rows(evaluation)):
+                best, evaluation = theory, seen
+            if not wrong.size:
+                break
+        return best, evaluation
 
     def _best(self, groups: Sequence[Group], given: Theory) -> Theory:
         """The theory that fits most of the sample; among equals, the one with fewest causes."""
@@ -121,14 +131,14 @@ class Investigation:
         if world.link.inverse is None:
             return None
         compared = evaluation.compared(theirs)
-        if fault := LeafSearch(evaluation, theirs).beyond_rounding(compared):
+        if fault := beyond_rounding(Habits(evaluation, theirs), compared):
             return fault
         wrong = self._wrong_rows(evaluation)
         for split, row in likely_splits(evaluation, theirs, wrong):
             for suspect in faults_at(world.forest, split, self._X[wrong]):
                 changed = suspect.change(world)
                 screened = self._on_sample(changed).fits(theirs[self._sample]).all()
-                if screened and self._on_all_rows(changed).fits(theirs).all():
+                if screened and not self._wrong_rows(self._on_all_rows(changed)).size:
                     return Fault(suspect.causes[0], compared, split, row)
         return None
 
@@ -155,16 +165,16 @@ class Investigation:
             yield from (Fault(cause, self._compared, node, row) for cause in suspect.causes)
 
     def _assuming(self, theory: Theory) -> World:
-        world = self._world
-        for suspect in theory:
-            world = suspect.change(world)
-        return world
+        if theory not in self._worlds:
+            self._worlds[theory] = theory[-1].change(self._assuming(theory[:-1]))
+        return self._worlds[theory]
 
     def _fitting(self, theory: Theory) -> int:
         return int(self._on_sample(self._assuming(theory)).fits(self._theirs[self._sample]).sum())
 
     def _on_sample(self, world: World) -> Evaluation:
-        return Evaluation(world, Sums(world.forest, self._X[self._sample]))
+        sums = Sums(world.forest, self._X[self._sample])
+        return Evaluation(world, self._on_sample_by_forest.setdefault(world.forest, sums))
 
     def _on_all_rows(self, world: World) -> Evaluation:
         same = world.forest is self._sums.forest

@@ -51,7 +51,7 @@ class Link:
         """By how much each margin must move to give their values, and how well that is known."""
         assert self.inverse is not None
         shift = self.inverse(theirs.astype(float)) - self.inverse(ours.astype(float))
-        doubt = (error + TINY) / self.slope(ours)
+        doubt = (error + TINY) / self.slope(ours.astype(float))
         known = np.isfinite(shift) & np.isfinite(doubt)
         return np.where(known, shift, 0)[:, -outputs:], np.where(known, doubt, np.inf)[:, -outputs:]
 

@@ -30,10 +30,10 @@ Group = list[Suspect]
 
 
 def in_forest(causes: tuple[Cause, ...], **changes: Any) -> Suspect:
-    """A change that is a function is worked out from the forest as it stands."""
+    """A change that is a function is called only when it is needed."""
 
     def change(world: World) -> World:
-        new = {name: to(world.forest) if callable(to) else to for name, to in changes.items()}
+        new = {name: to() if callable(to) else to for name, to in changes.items()}
         return replace(world, forest=replace(world.forest, **new))
 
     return Suspect(causes, change)
@@ -51,13 +51,13 @@ def routing_suspects(forest: Forest) -> list[Group]:
     ]
     sentence = "A missing value goes the other way than the split's default direction says."
     missing += [
-        in_forest((known["nan-imputed"],), missing_left=lambda now: now.cut > 0),
+        in_forest((known["nan-imputed"],), missing_left=forest.threshold > 0),
         in_forest((Cause("nan-reversed", sentence),), missing_left=~forest.missing_left),
     ]
     markers = [in_forest((known["zero-as-missing"],), zero_is_missing=True)]
     if not np.isnan(forest.marker):
         markers.append(in_forest((known["missing-marker-ignored"],), marker=np.nan))
-    return [list(_comparisons(forest, known)), missing, markers]
+    return [markers, list(_comparisons(forest, known)), missing]
 
 
 def _comparisons(forest: Forest, known: Mapping[str, Cause]) -> Iterator[Suspect]:
@@ -70,8 +70,7 @@ def _comparisons(forest: Forest, known: Mapping[str, Cause]) -> Iterator[Suspect
     def comparing(
         causes: tuple[Cause, ...], forms: Sequence[str], cut: Callable[[Array], Array]
     ) -> Suspect:
-        cuts = cache(lambda: cut(written(*forms).astype(float)))
-        return in_forest(causes, cut=lambda _: cuts())
+        return in_forest(causes, cut=cache(lambda: cut(written(*forms).astype(float))))
 
     def rounded_input(thresholds: Array) -> Array:
         single = as_float32(thresholds)
@@ -94,7 +93,7 @@ def _comparisons(forest: Forest, known: Mapping[str, Cause]) -> Iterator[Suspect
 
 
 def output_suspects(model: SavedModel, world: World) -> list[Group]:
-    """Of the link, the trees that are added, and the intercept."""
+    """Of the trees that are added, the link and the intercept."""
     links = [
         Suspect((cause,), partial(replace, link=link)) for cause, link in _links(model, world.link)
     ]
@@ -103,7 +102,7 @@ def output_suspects(model: SavedModel, world: World) -> list[Group]:
         for cause, intercept in _intercepts(model)
         if not np.array_equal(intercept, world.intercept)
     ]
-    return [links, list(_trees(model, world.forest)), intercepts]
+    return [list(_trees(model, world.forest)), links, intercepts]
 
 
 def _links(model: SavedModel, due: Link) -> Iterator[tuple[Cause, Link]]:

@@ -8,12 +8,11 @@ import numpy as np
 
 from lockstep_spec import Array
 from lockstep_spec.arrays import as_float32
-from xgb_lockstep.bounds import EPS, accumulation_error
+from xgb_lockstep.bounds import accumulation_error
 from xgb_lockstep.checks.numbers import Compared, compare
 from xgb_lockstep.ports.forest import Forest
 from xgb_lockstep.ports.links import Link
 
-EPS64 = 2.0**-52
 SHORTEST = "shortest"
 
 
@@ -26,17 +25,6 @@ class World:
     """What taking base_score through its link in another way can change. 0 without a link."""
     other_intercepts: tuple[Array, ...] = ()
     """The same intercept as it comes out in float64."""
-
-
-@dataclass(frozen=True, eq=False)
-class Arithmetic:
-    """A way of adding up that ports use, and the margins that it gives."""
-
-    name: str
-    margins: Array
-    slack: Array
-    """How far the margins of a port that adds in this way can stray from these."""
-    eps: float = EPS
 
 
 @dataclass(eq=False)
@@ -86,43 +74,24 @@ class Evaluation:
         self.margins = total + world.intercept
         self.values = world.link(self.margins)
         # In whatever order the terms are added, no partial sum is larger than this.
-        self._peak = (magnitude + np.abs(world.intercept) + np.abs(self.margins)) / 2
-        self._terms = int(np.bincount(world.forest.outputs[: world.forest.used]).max())
+        self.peak = (magnitude + np.abs(world.intercept) + np.abs(self.margins)) / 2
+        self.terms = int(np.bincount(world.forest.outputs[: world.forest.used]).max())
 
     @cached_property
     def bound(self) -> Array:
         """For float32 sums in any order, xgboost's own among them."""
-        slack = accumulation_error(self._terms, 2 * self._peak) + self.world.intercept_error
+        slack = accumulation_error(self.terms, 2 * self.peak) + self.world.intercept_error
         slack += np.abs(self.sums.in_order(self.world.intercept) - self.margins)
         return self.world.link.error(self.margins, self.values, slack)
 
     def fits(self, theirs: Array) -> Array:
-        """By row."""
-        excess = self.compared(theirs).excess
-        return np.ones(len(theirs), bool) if excess is None else np.all(excess <= 1, axis=1)
+        """By row: a quick test, for trying out suspects."""
+        return np.asarray(np.all(np.abs(theirs - self.values) <= self.bound, axis=1))
 
     def compared(self, theirs: Array) -> Compared:
         """Against what xgboost would give in this world."""
         ours = self.world.link(self.sums.in_order(self.world.intercept))
         return compare(ours, theirs, lambda: self.bound)
-
-    @cached_property
-    def arithmetics(self) -> list[Arithmetic]:
-        world, value, zero = self.world, self.world.forest.value, np.zeros(self.margins.shape[1])
-        as_text = [(reread(value, form), zero) for form in (SHORTEST, ".9g")]
-        *decimal, single = self.sums.add(*as_text, (value, as_float32(zero)))
-        # A port that makes xgboost's roundings strays only where a sum changes its exponent.
-        near, nearer = 4 * EPS * self._peak, self._terms * EPS64 * self._peak + EPS64
-        found = []
-        for start in (world.intercept, *world.other_intercepts):
-            last = single + as_float32(start)
-            found.append(Arithmetic("in float32, as xgboost does", self.sums.in_order(start), near))
-            found.append(Arithmetic("in float32, the intercept last", last, near))
-            for total in (self.sums.totals[0], *decimal):
-                rounded = as_float32(total + start)
-                found.append(Arithmetic("in float64, and rounds to float32", rounded, near))
-                found.append(Arithmetic("in float64", total + start, nearer, EPS64))
-        return found
 
 
 def reread(values: Array, form: str) -> Array:

@@ -1,0 +1,90 @@
+"""The rows are walked down the trees here by the plain rule in lockstep_spec."""
+
+import numpy as np
+import pytest
+
+from lockstep_spec import Tree
+from xgb_lockstep.ports.forest import LARGEST, Forest, least_rounding_to
+from xgb_lockstep.ports.probing import probe_rows
+from xgb_lockstep.ports.reach import Reach
+from xgb_lockstep.ports.saved_model import read_model
+
+LEAF = {"leaf": 1.0}
+
+
+def split(threshold, missing_left, left=LEAF, right=LEAF, feature=0):
+    sides = {"left": left, "right": right}
+    return {"feature": feature, "threshold": threshold, "missing_left": missing_left, **sides}
+
+
+def probed(trees, columns, marker=np.nan):
+    forest = Forest.of(trees, 1, marker)
+    reach = Reach.of(forest, missing=True)
+    return reach, probe_rows(forest, reach, columns)
+
+
+def arrivals(tree, X):
+    """For each node, the values of its feature in the rows that pass it."""
+    seen, nodes = [[] for _ in tree.left], np.zeros(len(X), int)
+    for _ in range(tree.depth + 1):
+        for row, node in enumerate(nodes):
+            seen[node].append(X[row, tree.feature[node]])
+        nodes = tree.descend(X, nodes)
+    return [np.array(values, float) for values in seen]
+
+
+@pytest.mark.parametrize("name", ["regression", "pruned"])
+def test_every_split_is_pressed_from_both_sides_in_both_precisions(saved, name):
+    trees = read_model(saved(name)).trees
+    reach, rows = probed(trees, 5)
+    X, numbers = np.concatenate(list(rows.values()), dtype=float), iter(range(10**6))
+    for tree in trees:
+        for values, t, is_split in zip(
+            arrivals(tree, X), tree.threshold, tree.is_split, strict=True
+        ):
+            node = next(numbers)
+            assert values.size
+            if is_split:
+                assert np.isnan(values).any() == reach.own.missing[node]
+            if is_split and reach.own.low[node] < t < reach.own.high[node]:
+                edge = least_rounding_to(np.array([t]))[0]
+                wanted = [t, *np.nextafter(t, np.float32([-9, 9])), edge, np.nextafter(edge, -9)]
+                assert np.isin(wanted, values).all()
+    assert len(rows["on-threshold"]) < sum(tree.is_split.sum() for tree in trees)
+
+
+@pytest.mark.parametrize(
+    ("root", "unreachable"),
+    [
+        (split(1.0, True, left=split(2.0, True)), ["LR"]),
+        (split(1.0, True, left=split(2.0, False, right=split(5.0, True, feature=1))), []),
+        (split(1.0, True, right=split(1.0, True, left=split(0.0, True))), ["RL", "RLL", "RLR"]),
+        (split(np.inf, False, right=split(0.0, True, feature=1)), []),
+        (split(-np.inf, False), ["L"]),
+        (split(LARGEST, True, left=split(-LARGEST, False)), ["LL"]),
+        (split(0.0, True, right=split(1e-45, True)), []),
+    ],
+)
+def test_exactly_the_reachable_nodes_are_reached(root, unreachable):
+    tree = Tree.from_nested(root)
+    reach, rows = probed([tree], 2)
+    X = np.concatenate(list(rows.values()), dtype=float)
+    assert not np.isinf(X.astype(np.float32)).any()
+    assert [p for p, ok in zip(tree.paths, reach.reachable, strict=True) if not ok] == unreachable
+    assert [values.size > 0 for values in arrivals(tree, X)] == reach.reachable.tolist()
+
+
+def test_a_threshold_that_equals_the_marker_is_pressed_from_beside_it():
+    tree = Tree.from_nested(split(-999.0, True))
+    rows = probed([tree], 1, marker=-999.0)[1]
+    assert rows["on-threshold"].item() == np.nextafter(np.float32(-999), np.float32(0))
+    assert rows["missing-marker"].item() == -999
+
+
+def test_the_least_float64_that_rounds_to_a_value():
+    bits = np.random.default_rng(0).integers(0, 2**32, 5000).astype(np.uint32).view(np.float32)
+    values = np.append(bits[np.isfinite(bits)], np.float32([0, 1, -1, 1e-45, LARGEST, -LARGEST]))
+    least = least_rounding_to(values)
+    assert (least.astype(np.float32) == values).all()
+    with np.errstate(over="ignore"):
+        assert (np.nextafter(least, -np.inf).astype(np.float32) < values).all()
