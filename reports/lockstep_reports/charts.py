@@ -139,14 +139,14 @@ def error_by_round(rounds: Sequence[RoundResult]) -> Chart | None:
     return Chart("round", "largest difference", round_ticks(len(rounds)), ticks, series)
 
 
-def scatter_chart(scatter: Scatter) -> Chart:
+def scatter_chart(scatter: Scatter, library: str) -> Chart:
     scale = Scale(scatter.reference + scatter.candidate)
     points = [(scale(x), scale(y)) for x, y in _pairs(scatter.reference, scatter.candidate)]
     series = [
         Series("where both are equal", "guide", _line([(0, 0), (100, 100)])),
         Series("a row", "cloud", dots=_dots(points)),
     ]
-    titles = f"xgboost's {scatter.quantity}", f"candidate's {scatter.quantity}"
+    titles = f"{library}'s {scatter.quantity}", f"candidate's {scatter.quantity}"
     return Chart(*titles, scale.ticks(), scale.ticks(), series)
 
 

@@ -75,10 +75,17 @@ def status(result: Result) -> str:
     return "Candidate crashed" if failing == {Verdict.ERROR} else "Diverges"
 
 
+def references(result: Result) -> str:
+    """The libraries that were taken to be right, with their versions."""
+    versions = result.reference.libraries | {"xgboost": result.reference.version}
+    names = dict.fromkeys(case.reference for case in result.cases) or ["xgboost"]
+    return listed([f"{name} {versions.get(name, '')}".rstrip() for name in names])
+
+
 def headline(result: Result) -> str:
     failing = sum(case.fails(result.strict) for case in result.cases)
     total = len(result.cases)
-    reference = f"xgboost {result.reference.version}"
+    reference = references(result)
     if is_mutant_run(result):
         right = [case.verdict.fails() for case in result.cases if not case.fails()]
         return (

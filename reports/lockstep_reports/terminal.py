@@ -44,7 +44,8 @@ def print_summary(result: Result, console: Console) -> None:
         Text(f"{count} {label(verdict)}", _STYLES[verdict])
         for verdict, count in overview.verdict_counts(result).items()
     ]
-    console.print(Text(", ").join([*counts, Text(plural(overview.compared(result), "comparison"))]))
+    tally = Text(", ").join([*counts, Text(plural(overview.compared(result), "comparison"))])
+    console.print(Text.assemble(f"Candidate {one_line(result.candidate)}: ", tally), soft_wrap=True)
     if agreement := overview.agreement(result):
         console.print(Text(agreement), soft_wrap=True)
     status = (overview.status(result), _STATUS_STYLES[result.exit_status])

@@ -29,7 +29,7 @@ def describe_case(case: CaseResult) -> str:
     if case.refused_by:
         lines.append(f"Refused by the {' and the '.join(case.refused_by)}")
     for finding in case.findings[:MAX_FINDINGS]:
-        lines += ["", *_finding(finding)]
+        lines += ["", *_finding(finding, case.reference)]
     if len(case.findings) > MAX_FINDINGS:
         lines += ["", f"… and {plural(len(case.findings) - MAX_FINDINGS, 'more finding')}"]
     if not case.findings and (first := case.first_divergence):
@@ -44,23 +44,23 @@ def describe_case(case: CaseResult) -> str:
     return visible("\n".join(lines))
 
 
-def _finding(finding: Finding) -> list[str]:
+def _finding(finding: Finding, library: str) -> list[str]:
     repeats = f" (first of {finding.occurrences:,})" if finding.occurrences > 1 else ""
     details = [f"{label(finding.verdict)} in {label(finding.check)}: {place(finding)}{repeats}"]
     details += [finding.observed] if finding.observed else []
     if finding.evidence.dispute is not None:
-        details += _dispute(finding.evidence.dispute)
-    details += map(_difference, finding.evidence.differences[:MAX_DIFFERENCES])
+        details += _dispute(finding.evidence.dispute, library)
+    details += [_difference(d, library) for d in finding.evidence.differences[:MAX_DIFFERENCES]]
     details += [f"accepted: {finding.accepted}"] if finding.accepted else []
     details += [f"id: {finding.id}"] if finding.id else []
     return [cause_sentence(finding), *(f"  {line}" for line in details)]
 
 
-def _dispute(dispute: Dispute) -> list[str]:
+def _dispute(dispute: Dispute, library: str) -> list[str]:
     sums = f"G = {rough(dispute.grad_sum, 7)}, H = {rough(dispute.hess_sum, 7)}"
     return [
         f"{plural(dispute.rows, 'row')} there, {dispute.missing_rows:,} missing; {sums}",
-        f"xgboost:   {_choice(dispute.reference)}",
+        f"{library + ':':<10} {_choice(dispute.reference)}",
         f"candidate: {_choice(dispute.candidate)}",
     ]
 
@@ -70,11 +70,11 @@ def _choice(choice: Choice) -> str:
     return node_rule(choice.node) + gain
 
 
-def _difference(difference: Difference) -> str:
+def _difference(difference: Difference, library: str) -> str:
     reference, candidate = apart(difference.reference, difference.candidate)
     output = f", output {difference.output}" if difference.output else ""
     return (
-        f"{difference.quantity}, {difference.row}{output}: xgboost {reference}, "
+        f"{difference.quantity}, {difference.row}{output}: {library} {reference}, "
         f"candidate {candidate} (bound {rough(difference.bound)})"
     )
 

@@ -28,7 +28,7 @@ def record(
     version, suite = sources.Installed().version, chosen.suite or read_settings(Path.cwd()).suite
     cases = [c for c in select(chosen, form, suite, release_of(version).name) if c.recordable]
     if not cases:
-        raise InputError("a program against the API cannot be recorded")
+        raise InputError("the api/ and ladder/ cases cannot be recorded, and no other is chosen")
     for case in console.with_progress(cases, len(cases), "Recording"):
         try:
             sources.record(case, out)

@@ -73,6 +73,14 @@ def test_a_summary_leads_to_the_cause_or_says_how_close_the_pass_was(render):
     assert SAME_BITS in render(result(samples.passing()))
 
 
+@pytest.mark.parametrize("render", [terminal, markdown_as_html, render_page, render_junit])
+def test_another_reference_is_called_by_its_name(render):
+    plain = samples.finding(cause="A cause", observed="Numbers")
+    text = render(result(samples.diverged(findings=[plain], reference="scikit-learn")))
+    assert "scikit-learn" in text
+    assert "xgboost" not in text.partition("<footer>")[0].replace('name="xgboost"', "")
+
+
 def test_junit_keeps_failed_crashed_and_skipped_apart():
     outcomes = junit_outcomes(samples.mixed())
     assert {name: tag for name, tag in outcomes.items() if tag != "system-out"} == {
