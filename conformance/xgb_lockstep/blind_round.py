@@ -10,10 +10,11 @@ from lockstep_spec.arrays import as_float32
 from xgb_lockstep.bounds import EPS
 from xgb_lockstep.checks.intercept import estimation_error
 from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause, assuming
-from xgb_lockstep.diagnosis.fitted import fitted_to_outputs
+from xgb_lockstep.diagnosis.fitted import fitted_to_plateaus
 from xgb_lockstep.match import Match
 from xgb_lockstep.referee.audit import Referee
 from xgb_lockstep.referee.ground import Ground
+from xgb_lockstep.referee.plateaus import Plateaus
 from xgb_lockstep.referee.regrow import Regrowth
 
 
@@ -35,6 +36,7 @@ class Round:
         assert match.live is not None
         grad, hess, _ = match.live.gradients(as_float32(margins))
         step = Step(as_float32(margins), grad, hess, [], margins)
+        self._plateaus: dict[tuple[int, bytes], Plateaus] = {}
         self._grounds: list[Ground] = []
         for tree in match.trace.trees[number * match.trees_per_round :][: match.trees_per_round]:
             drift = self._slack[: len(margins)]
@@ -47,24 +49,34 @@ class Round:
             return False
         for ground in self._grounds:
             world = match.candidate_world(ground) if declared else (ground, match.reference_rules)
-            output = ground.gradients.output
+            referee, output = Referee(*assuming(causes, *world)), ground.gradients.output
+            # The shortcut is for the many suspicions. The verdict does not rest on it.
+            together: Array | None = np.full(len(match.case.X), -1)
+            if causes:
+                together = self._plateaus_of(referee).single_leaves(referee)
             added, slack = self._added[:, output], self._slack[:, output]
-            if not Regrowth(Referee(*assuming(causes, *world)), self._X, added, slack).tree():
+            if together is None or not Regrowth(referee, self._X, added, slack, together).exists():
                 return False
         return True
 
+    def _plateaus_of(self, referee: Referee) -> Plateaus:
+        rows, output = referee.root.rows, referee.ground.gradients.output
+        if (key := (output, rows.tobytes())) not in self._plateaus:
+            self._plateaus[key] = Plateaus(rows, self._added[:, output], self._slack[:, output])
+        return self._plateaus[key]
+
     def explanations(self, known: Explanation, suspects: list[GrowthCause]) -> list[Explanation]:
-        """The smallest that fit: the known causes and more, or others in their place."""
+        """The smallest extensions of the known causes that fit."""
         ground, rules = self._grounds[0], self._match.reference_rules
         suspects = [cause for cause in suspects if cause.change(ground, rules)]
-        output = ground.gradients.output
-        outputs, slack = self._added[:, output], self._slack[:, output]
 
         def tiers() -> Iterator[list[Explanation]]:
             yield [(*known, cause) for cause in suspects]
             referee = Referee(*assuming(known, ground, rules))
-            yield [(*known, cause) for cause in fitted_to_outputs(referee, outputs, slack)]
+            fitted = fitted_to_plateaus(referee, self._plateaus_of(referee))
+            yield [(*known, cause) for cause in fitted]
             if not known:
-                yield list(combinations([cause for cause in suspects if cause.common], 2))
+                common = [cause for cause in suspects if cause.common]
+                yield list(combinations(common, 2))
 
         return next(filter(None, (list(filter(self.fits, tier)) for tier in tiers())), [])

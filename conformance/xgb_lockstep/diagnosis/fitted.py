@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lockstep_spec import Array
 from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause
 from xgb_lockstep.diagnosis.exhibit import Exhibit
 from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, SUMS, editing, penalty
 from xgb_lockstep.referee.audit import Audit, Referee
 from xgb_lockstep.referee.merit import Spot
+from xgb_lockstep.referee.plateaus import Plateaus
 
 # A limit that is read off a few nodes would fit almost any small tree.
 SPLITS_TO_FIT_A_LIMIT = 8
@@ -21,13 +21,9 @@ def fitted_to_leaves(exhibit: Exhibit, known: Explanation) -> list[GrowthCause]:
     return _from_leaves(audit, {audit.spot(n): float(audit.tree.value[n]) for n in wrong})
 
 
-def fitted_to_outputs(referee: Referee, outputs: Array, slack: Array) -> list[GrowthCause]:
-    """Without a tree to look at, training rows of one output are taken for a leaf."""
-    rows = referee.root.rows
-    rows = rows[np.argsort(outputs[rows])]
-    ends = np.flatnonzero(np.diff(outputs[rows]) > 2 * slack[rows].max(initial=0)) + 1
-    groups = np.split(rows, ends)
-    return _from_leaves(referee, {Spot(g, 1): float(outputs[g].mean()) for g in groups if g.size})
+def fitted_to_plateaus(referee: Referee, plateaus: Plateaus) -> list[GrowthCause]:
+    spots = (Spot(rows, depth=1) for rows in plateaus.groups)
+    return _from_leaves(referee, dict(zip(spots, plateaus.heights.tolist(), strict=True)))
 
 
 def _from_leaves(referee: Referee, seen: dict[Spot, float]) -> list[GrowthCause]:

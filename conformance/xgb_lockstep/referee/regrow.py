@@ -1,50 +1,58 @@
 """Finds a rightly grown tree that gives the outputs that a candidate was seen to give."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from enum import Enum
 
 import numpy as np
 
 from lockstep_spec import Array, Tree
+from lockstep_spec.arrays import as_float32
 from xgb_lockstep.referee.audit import Referee, Split
 from xgb_lockstep.referee.merit import Spot
 from xgb_lockstep.referee.options import directions, options_at
 
-Node = dict[str, Any]
-NODES_TRIED = 3_000
+Shape = Enum("Shape", "LEAF SPLIT")
+# Ties can multiply the ways to try. Beyond this many nodes for each row, none is found.
+TRIES_PER_ROW = 20
 
 
 class Regrowth:
-    """`X` begins with the training rows. `outputs` is each row's leaf, to within `slack`."""
+    """`X` begins with the training rows. `outputs` is each row's leaf, to within `slack`.
 
-    def __init__(self, referee: Referee, X: Array, outputs: Array, slack: Array) -> None:
+    Training rows that share a number in `together`, other than -1, are known to share a leaf.
+    """
+
+    def __init__(
+        self, referee: Referee, X: Array, outputs: Array, slack: Array, together: Array
+    ) -> None:
         self._referee, self._X, self._outputs, self._slack = referee, X, outputs, slack
+        self._together = together
         self._tried = 0
 
-    def tree(self) -> Tree | None:
-        root = self._node(self._referee.root, np.arange(len(self._X)))
-        output = self._referee.ground.gradients.output
-        return None if root is None else replace(Tree.from_nested(root), output=output)
+    def exists(self) -> bool:
+        return self._node(self._referee.root, np.arange(len(self._X))) is not None
 
-    def _node(self, spot: Spot, seen: Array) -> Node | None:
+    def _node(self, spot: Spot, seen: Array) -> Shape | None:
         referee = self._referee
         self._tried += 1
         leaf = referee.leaf(spot)
         fits = np.abs(self._outputs[seen] - leaf.value) <= leaf.error + self._slack[seen]
         if fits.all() and not referee.must_split(spot):
-            return {"leaf": leaf.value}
+            return Shape.LEAF
         for split in self._best_splits(spot):
-            for node, left in self._forms(spot, split, seen):
+            if (np.intersect1d(*(self._together[side.rows] for side in split.children)) >= 0).any():
+                continue
+            for left in self._forms(spot, split, seen):
                 sides = list(zip(split.children, (seen[left], seen[~left]), strict=True))
-                if self._tried > NODES_TRIED or not all(self._plausible(*side) for side in sides):
+                if self._tried > TRIES_PER_ROW * len(self._together) or not all(
+                    self._plausible(*side) for side in sides
+                ):
                     continue
                 if (a := self._node(*sides[0])) is None or (b := self._node(*sides[1])) is None:
                     continue
-                prunable = referee.rules.gamma_stops_growth or ("leaf" in a and "leaf" in b)
+                prunable = referee.rules.gamma_stops_growth or (a is b is Shape.LEAF)
                 if not (prunable and split.gain.most < referee.rules.gamma):
-                    a, b = (b, a) if node.pop("mirrored") else (a, b)
-                    return node | {"left": a, "right": b}
+                    return Shape.SPLIT
         return None
 
     def _best_splits(self, spot: Spot) -> Iterator[Split]:
@@ -60,8 +68,8 @@ class Regrowth:
             if good and referee.could_admit(spot, split.feature, *split.children):
                 yield split
 
-    def _forms(self, spot: Spot, split: Split, seen: Array) -> Iterator[tuple[Node, Array]]:
-        """The ways to write a split down, with where each sends the rows."""
+    def _forms(self, spot: Spot, split: Split, seen: Array) -> Iterator[Array]:
+        """For each way to write a split down, the rows that it sends to the first child."""
         referee, feature = self._referee, split.feature
         values = self._X[seen, feature]
         trained_on = referee.ground.features.X[spot.rows, feature]
@@ -74,10 +82,8 @@ class Regrowth:
             if mirrored:
                 gap = (np.nan, np.nanmin(trained_on))
             for place in referee.thresholds(spot, feature, *gap, mirrored):
-                node = {"feature": feature, "missing_left": missing_left, "threshold": place.value}
-                stump = Tree.from_nested(node | {"left": {"leaf": 0}, "right": {"leaf": 0}})
-                left = referee.rules.routing(stump, np.asarray(0), values)
-                yield node | {"mirrored": mirrored}, left ^ mirrored
+                stump = _stump(feature, place.value, missing_left)
+                yield referee.rules.routing(stump, np.asarray(0), values) ^ mirrored
 
     def _plausible(self, spot: Spot, seen: Array) -> bool:
         """Each leaf holds a training row, so every output must be a training row's too."""
@@ -87,3 +93,11 @@ class Regrowth:
         outputs, slack = self._outputs[seen], self._slack[seen] + self._slack[spot.rows].max()
         nearest = np.searchsorted(known, outputs - slack).clip(max=len(known) - 1)
         return bool((np.abs(known[nearest] - outputs) <= slack).all())
+
+
+def _stump(feature: int, threshold: float, missing_left: bool) -> Tree:
+    """Just its root, which is all that a routing looks at."""
+    stated, one = np.array([threshold], float), np.array([1])
+    return Tree(
+        one, feature * one, as_float32(stated), stated, np.array([missing_left]), 0 * stated
+    )
