@@ -84,6 +84,7 @@ class BlindLockstep:
             if all(cause.id in match.declared.conventions for cause, _ in causes):
                 final.result.verdict = Verdict.TIE
             report_margins(match, self._rows, final, predictor, causes)
+            self._list_rivals([cause for cause, _ in causes])
         elif match.live is None:
             self._report(NO_CAUSE, next(self._differing(0, match.case.rounds), 0), final)
             ledger.note(CANNOT_FOLLOW, Check.PREDICTIONS)
@@ -93,6 +94,13 @@ class BlindLockstep:
             ledger.leave_unfinished(ANOTHER_STREAM, Check.PREDICTIONS)
             return
         ledger.tally(Check.PREDICTIONS, final.result)
+
+    def _list_rivals(self, causes: list[Cause]) -> None:
+        """Where training saw no NaN, a way of treating it may be one of prediction or of growth."""
+        if self._match.live and len(causes) == 1 and causes[0].id.startswith("nan-"):
+            rivals = self._round(0).explanations((), self._suspects(0))
+            same = [rival for rival in rivals if [c.id for c in rival] == [causes[0].id]]
+            self._ledger.rivals = [*same, *rivals] if same else [()]
 
     def _judge_rounds(self, final: Compared) -> bool:
         """Returns False if the candidate turns out to draw other samples."""

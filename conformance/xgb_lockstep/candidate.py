@@ -11,7 +11,7 @@ import cloudpickle
 import msgspec
 import numpy as np
 
-from lockstep_spec import Case, InputError
+from lockstep_spec import Array, Case, InputError
 from lockstep_spec.case import ALIASES, DEFAULTS
 from xgb_lockstep.adapters.host import PROTOCOL
 from xgb_lockstep.launch import BUILT_IN, HOST, command_for, is_release
@@ -122,12 +122,13 @@ class Candidate:
             if case.custom_objective is not None and not self.steps:
                 raise Unsupported("a custom objective needs a candidate that steps")
 
-    def train(self, case: Case, release: str) -> Model:
+    def train(self, case: Case, release: str, cuts: list[Array] | None = None) -> Model:
         """A finished model; or, from a candidate that steps, one that has no trees yet."""
         keywords: dict[str, Any] = {"release": release}
         keywords |= {} if case.base_margin is None else {"base_margin": case.base_margin}
         keywords |= {} if np.isnan(case.missing) else {"missing": case.missing}
         keywords |= {"sparse": True} if case.sparse else {}
+        keywords |= {} if cuts is None else {"cuts": cuts}
         arguments = {name: keywords[name] for name in keywords if name in self.declared.keywords}
         arguments |= {} if self.steps else {"rounds": case.rounds}
         X, y, weight = (

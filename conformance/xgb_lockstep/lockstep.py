@@ -106,7 +106,7 @@ def _match(case: Case, candidate: Candidate, source: Source, ledger: Ledger) -> 
     reference = source.reference(case)
     candidate.allow_for(time.perf_counter() - started)
     ledger.result.used_params = dict(reference.trace.params)
-    model = candidate.train(case, release.name)
+    model = candidate.train(case, release.name, reference.trace.cuts)
     return Match(case, release, reference, model, candidate.declared, ledger)
 
 
@@ -114,7 +114,8 @@ def _blind(match: Match, candidate: Candidate) -> BlindLockstep:
     def margins_after(rounds: int, X: Array) -> Array:
         if match.model.offers("rounds"):
             return match.model.scores("predict_margin", X, match.outputs, rounds=rounds)
-        shorter = candidate.train(replace(match.case, rounds=rounds), match.release.name)
+        case = replace(match.case, rounds=rounds)
+        shorter = candidate.train(case, match.release.name, match.trace.cuts)
         return shorter.scores("predict_margin", X, match.outputs)
 
     return BlindLockstep(match, margins_after)

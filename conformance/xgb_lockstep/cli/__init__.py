@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import io
 import sys
 import traceback
 
@@ -34,6 +35,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe may not take every sign.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="xgb-lockstep")
     except Exception as error:

@@ -1,13 +1,15 @@
 """Causes with one number in them. It is taken from one node, and the others are its test."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause
 from xgb_lockstep.diagnosis.exhibit import Exhibit
-from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, SUMS, editing, penalty
-from xgb_lockstep.referee.audit import Audit, Referee
+from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, SUMS, editing, penalty, setting
+from xgb_lockstep.referee.audit import Aspect, Audit, Referee
+from xgb_lockstep.referee.ground import Features
 from xgb_lockstep.referee.merit import Spot
 from xgb_lockstep.referee.plateaus import Plateaus
 
@@ -77,12 +79,32 @@ def fitted_to_shapes(audits: Sequence[Audit]) -> list[GrowthCause]:
         "min_child_weight": min(each.H - each.H_error for each in sums),
         "gamma": min(last_gains()),
     }
-    return [
+    return _own_cuts(audits) + [
         GrowthCause(
             f"{name.replace('_', '-')}-differs",
             f"Trees grow as if {name} were about {value:.3g}, not {getattr(rules, name):g}.",
             (CHOICE,),
-            editing(lambda _, edit={name: value}: edit),  # type: ignore[misc]
+            setting(**{name: value}),
         )
         for name, value in limits.items()
+    ]
+
+
+def _own_cuts(audits: Sequence[Audit]) -> list[GrowthCause]:
+    """Under hist, the thresholds that the trees use may be the engine's own cut points."""
+    if not audits[0].rules.cuts_are_thresholds:
+        return []
+    X, trees = audits[0].ground.features.X, [audit.tree for audit in audits]
+    cuts = [
+        np.unique(np.concatenate([t.threshold[t.is_split & (t.feature == feature)] for t in trees]))
+        for feature in range(X.shape[1])
+    ]
+    own = Features(X, cuts)
+    sentence = (
+        "Each split is the best among cut points other than xgboost's. Take xgboost's through the "
+        "keyword cuts to check the rest."
+    )
+    aspects = (CHOICE, Aspect.PLACEMENT)
+    return [
+        GrowthCause("other-cuts", sentence, aspects, lambda g, r: (replace(g, features=own), r))
     ]

@@ -45,6 +45,10 @@ def editing(edit: Edit) -> Change:
     return change
 
 
+def setting(**values: Any) -> Change:
+    return editing(lambda _: values)
+
+
 def _rule(id_: str, sentence: str, aspects: tuple[Aspect, ...], *edits: Edit) -> list[GrowthCause]:
     return [GrowthCause(id_, sentence, aspects, editing(edit)) for edit in edits]
 
@@ -141,7 +145,16 @@ def _hist(ground: Ground, rules: Rules) -> World | None:
     if cuts is None or rules.cuts_are_thresholds:
         return None
     rules = replace(rules, gamma_stops_growth=True, cuts_are_thresholds=True)
+    rules = replace(rules, unseen_nan_left=(False, True))
     return _with_features(ground, "hist", lambda: Features(X, cuts())), rules
+
+
+def _exact(ground: Ground, rules: Rules) -> World | None:
+    if not rules.cuts_are_thresholds:
+        return None
+    rules = replace(rules, gamma_stops_growth=False, cuts_are_thresholds=False)
+    ground = _with_features(ground, "exact", lambda: Features(ground.features.X))
+    return ground, replace(rules, unseen_nan_left=(True,))
 
 
 def _unrounded(routing: Routing) -> GrowthCause:
@@ -325,6 +338,12 @@ GROWTH_CAUSES = (
         "for exact.",
         (CHOICE, PLACEMENT, DIRECTION),
         _hist,
+    ),
+    GrowthCause(
+        "exact-method",
+        "Every gap between values is tried, as by tree_method=exact; this case asks for hist.",
+        (CHOICE, PLACEMENT, DIRECTION),
+        _exact,
     ),
     *_rule(
         "no-presence-split",

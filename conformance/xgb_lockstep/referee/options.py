@@ -33,7 +33,7 @@ def directions(scales: Scales, feature: int) -> tuple[bool, ...]:
     rules, features = scales.rules, scales.ground.features
     if rules.default_direction != "learn":
         return (rules.default_direction == "left",)
-    if rules.cuts_are_thresholds or rules.cart:
+    if rules.cart or (rules.cuts_are_thresholds and features.has_nan[feature]):
         return (False, True)
     if not features.has_nan[feature]:
         return rules.unseen_nan_left

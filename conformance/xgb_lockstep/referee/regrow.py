@@ -40,7 +40,8 @@ class Regrowth:
         if fits.all() and not referee.must_split(spot):
             return Shape.LEAF
         for split in self._best_splits(spot):
-            if (np.intersect1d(*(self._together[side.rows] for side in split.children)) >= 0).any():
+            leaves = [self._together[side.rows] for side in split.children]
+            if (np.intersect1d(leaves[0], leaves[1]) >= 0).any():
                 continue
             for left in self._forms(spot, split, seen):
                 sides = list(zip(split.children, (seen[left], seen[~left]), strict=True))

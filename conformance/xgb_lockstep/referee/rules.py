@@ -88,6 +88,8 @@ class Rules:
             gamma_stops_growth=not exact,
             cuts_are_thresholds=used["tree_method"] == "hist",
         )
+        if rules.cuts_are_thresholds:
+            return replace(rules, unseen_nan_left=(False,))
         if used["tree_method"] != "cart":
             return rules
         rows = int(used["min_samples_split"]), int(used["min_samples_leaf"])
@@ -109,7 +111,7 @@ class Rules:
         return np.asarray(-2 * weight * G - curvature * weight**2 - 2 * alpha * np.abs(weight))
 
     def minimum_gain(self, parent_score: float) -> float:
-        if self.cart:
+        if self.cart or (self.cuts_are_thresholds and self.release.relative_minimum_gain):
             return 0.0
         return EPS * abs(parent_score) if self.release.relative_minimum_gain else MINIMUM_GAIN
 

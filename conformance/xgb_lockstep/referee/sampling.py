@@ -15,6 +15,7 @@ from xgb_lockstep.releases import Release
 
 RATES = ("subsample", "colsample_bytree", "colsample_bylevel")
 DEEPEST_LEVEL = 64
+HIST_MULTIPLIER = 16807
 
 
 class Sampler:
@@ -25,6 +26,9 @@ class Sampler:
         self._max_depth = int(used["max_depth"]) or DEEPEST_LEVEL
         self._seed, self._release, self._columns = int(used["seed"]) % 2**32, release, columns
         self._stream, self._drawn = _generator(self._seed), 0
+        self._hist = used["tree_method"] == "hist"
+        # Which columns each node drew is not worked out, so under it no tie is granted.
+        self._by_node = self._hist and np.float32(used["colsample_bynode"]) < 1
 
     @property
     def samples(self) -> bool:
@@ -36,13 +40,15 @@ class Sampler:
 
     @property
     def samples_columns(self) -> bool:
-        return bool(min(self._tree, self._level) < 1)
+        return bool(min(self._tree, self._level) < 1 or self._by_node)
 
     def draws(self, hess: Array, tree: Tree) -> int:
         """How much of the stream xgboost used for this tree."""
-        for_rows = 2 * int(np.count_nonzero(~(hess < 0))) if self._rows < 1 else 0
+        for_rows = int(self._rows < 1) * (
+            1 if self._hist else 2 * int(np.count_nonzero(~(hess < 0)))
+        )
         if not self._release.seeds_each_column_draw:
-            return for_rows + 1
+            return 1 if self._hist else for_rows + 1
         levels = min(1 + (tree.grown_depth or 0), self._max_depth)
         return for_rows + int(self._tree < 1) + levels * int(self._level < 1)
 
@@ -50,11 +56,18 @@ class Sampler:
         rows, features = np.flatnonzero(~(hess < 0)), np.arange(self._columns)
         if not self.samples:
             return Sample(rows, [features])
-        stream = self._stream_at(position)
-        if self._rows < 1:
+        one_for_columns = self._hist and not self._release.seeds_each_column_draw
+        stream = self._stream_at(position + one_for_columns)
+        if self._rows < 1 and self._hist:
+            factors = np.full(len(hess), HIST_MULTIPLIER, np.uint64).cumprod()
+            states = factors * np.uint64(stream.random_raw()) % np.uint64(2**63)
+            rows = np.flatnonzero((states - 1.0) / 2.0**63 < self._rows)
+        elif self._rows < 1:
             low, high = stream.random_raw(2 * len(rows)).reshape(-1, 2).T.astype(float)
             rows = rows[(low + high * 2.0**32) / 2.0**64 < self._rows]
-        shared = None if self._release.seeds_each_column_draw else _generator(stream.random_raw())
+        shared = None
+        if not self._release.seeds_each_column_draw:
+            shared = _generator((_generator(self._seed) if self._hist else stream).random_raw())
 
         def choose(among: Array, rate: np.float32) -> Array:
             if rate == 1:
@@ -62,6 +75,8 @@ class Sampler:
             count = max(1, int(rate * np.float32(len(among))))
             return np.sort(_shuffled(among, shared or _generator(stream.random_raw()))[:count])
 
+        for _ in range((position + 1) * one_for_columns):  # A spare draw, and the earlier trees'.
+            choose(features, self._tree)
         features = choose(features, self._tree)
         levels = min(self._max_depth + 1, DEEPEST_LEVEL) if self._level < 1 else 1
         return Sample(rows, [choose(features, self._level) for _ in range(levels)])
