@@ -218,12 +218,16 @@ class Booster(Learner):
 
     # What the model holds
 
-    def get_score(self, *, importance_type: str = "weight") -> dict[str, float]:
+    def get_score(self, fmap: str = "", importance_type: str = "weight") -> dict[str, float]:
+        _refuse_feature_map(fmap)
         return dumps.importance(self._model, importance_type)
 
     get_fscore = get_score
 
-    def get_dump(self, *, with_stats: bool = False, dump_format: str = "text") -> list[str]:
+    def get_dump(
+        self, fmap: str = "", with_stats: bool = False, dump_format: str = "text"
+    ) -> list[str]:
+        _refuse_feature_map(fmap)
         if dump_format not in ("text", "json"):
             raise ValueError(f"glassboost does not support dump_format={dump_format!r}")
         dump = dumps.as_text if dump_format == "text" else dumps.as_json
@@ -301,3 +305,8 @@ class Booster(Learner):
     @feature_types.setter
     def feature_types(self, types: Sequence[str] | None) -> None:
         self._model.feature_types = check_types(types, self._model.n_features or None)
+
+
+def _refuse_feature_map(fmap: str) -> None:
+    if fmap:
+        raise ValueError(f"glassboost does not support fmap={fmap!r}; set feature_names instead")

@@ -111,7 +111,7 @@ def search_ranges(booster: Booster) -> dict[str, tuple[float, float]]:
     gamma runs from the 10th to the 90th percentile of the gains. λ shrinks a leaf by λ/(H + λ), so
     it runs from taking a tenth off a leaf at H's 10th percentile to halving one at its 90th.
     """
-    nodes = [node for tree in booster.trees for _, _, node in walk(tree)]
+    nodes = [tree.nodes[number] for tree in booster.trees for number, _ in walk(tree)]
     gains = [node["gain"] for node in nodes if node["left"] != LEAF]
     if not gains:
         return {}

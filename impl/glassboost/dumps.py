@@ -2,46 +2,48 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from glassboost.floats import Record
+import numpy as np
+
+from glassboost.floats import Record, f32
 from glassboost.model import Model
 from glassboost.tree import LEAF, Tree
 
 IMPORTANCES = ("weight", "gain", "cover", "total_gain", "total_cover")
 
 
-def walk(tree: Tree, sides: tuple[str, str] = ("left", "right")) -> Iterator[tuple[int, int, Any]]:
-    """The number, depth and record of each node that can be reached, parents first."""
-    pending = [(0, 0)]
+def walk(tree: Tree, *, right_first: bool = False) -> Iterator[tuple[int, int]]:
+    """The number and depth of each node that can be reached, parents first."""
+    sides, pending = [tree.right.tolist(), tree.left.tolist()], [(0, 0)]
+    later, sooner = reversed(sides) if right_first else sides
     while pending:
         number, depth = pending.pop()
-        node = tree.nodes[number]
-        yield number, depth, node
-        if node["left"] != LEAF:
-            pending += [(int(node[side]), depth + 1) for side in reversed(sides)]
+        yield number, depth
+        if sides[1][number] != LEAF:
+            pending += (later[number], depth + 1), (sooner[number], depth + 1)
 
 
 def importance(model: Model, kind: str) -> dict[str, float]:
     """For each feature in use: its number of splits, or their mean or total gain or cover."""
     if kind not in IMPORTANCES:
         raise ValueError(f"importance_type={kind!r} must be one of {', '.join(IMPORTANCES)}")
-    counts: Counter[int] = Counter()
-    totals: dict[int, Any] = {}
+    counts, totals = np.zeros((2, model.n_features), np.float32)
     for tree in model.trees:
-        for _, _, node in walk(tree, ("right", "left")):  # the order of a float32 sum matters
-            if node["left"] != LEAF:
-                feature = int(node["feature"])
-                counts[feature] += 1
-                amount = 1 if kind == "weight" else node[kind.removeprefix("total_")]
-                totals[feature] = totals.get(feature, 0) + amount
-    mean = kind in ("gain", "cover")
-    return {
-        model.feature_name(feature): float(total / counts[feature] if mean else total)
-        for feature, total in sorted(totals.items())
-    }
+        # The sums are float32, so their order matters.
+        nodes = tree.nodes[[number for number, _ in walk(tree, right_first=True)]]
+        splits = nodes[nodes["left"] != LEAF]
+        np.add.at(counts, splits["feature"], 1)
+        np.add.at(totals, splits["feature"], splits["gain" if "gain" in kind else "cover"])
+    scores = counts if kind == "weight" else totals if "total" in kind else totals / counts.clip(1)
+    return {model.feature_name(int(used)): float(scores[used]) for used in np.flatnonzero(counts)}
+
+
+def _visits(tree: Tree) -> list[tuple[int, int, Record]]:
+    """`walk`, with each node's fields as Python's own numbers."""
+    names, nodes = tree.nodes.dtype.names or (), tree.nodes.tolist()
+    return [(i, depth, dict(zip(names, nodes[i], strict=True))) for i, depth in walk(tree)]
 
 
 class _Question(NamedTuple):
@@ -56,7 +58,7 @@ class _Question(NamedTuple):
 
 def _question(model: Model, node: Record) -> _Question:
     name, threshold = model.feature_name(node["feature"]), node["threshold"]
-    left, right = int(node["left"]), int(node["right"])
+    left, right = node["left"], node["right"]
     missing = left if node["default_left"] else right
     kind = model.feature_types[node["feature"]] if model.feature_types else "q"
     if kind == "i":
@@ -72,7 +74,7 @@ def _text(number: Any) -> str:
 
 def as_text(model: Model, tree: Tree, with_stats: bool) -> str:
     lines = []
-    for number, depth, node in walk(tree):
+    for number, depth, node in _visits(tree):
         line, stats = "\t" * depth + f"{number}:", f",cover={node['cover']:.9g}"
         if node["left"] == LEAF:
             line += f"leaf={node['value']:.9g}"
@@ -95,7 +97,7 @@ def as_json(model: Model, tree: Tree, with_stats: bool) -> str:
         return json.loads(_text(value)) if math.isfinite(value) else float(value)
 
     entries: dict[int, dict[str, Any]] = {}
-    for number, depth, node in reversed(list(walk(tree))):
+    for number, depth, node in reversed(_visits(tree)):
         entry: dict[str, Any] = {"nodeid": number}
         stats = {"cover": number_in(node["cover"])}
         if node["left"] == LEAF:
@@ -116,14 +118,18 @@ def as_table(model: Model, plain: bool) -> Any:
     import pandas as pd
 
     def cell(value: Any) -> float:
-        return math.nan if value is None else float(_text(value) if plain else str(value))
+        return (
+            math.nan
+            if value is None
+            else float(_text(value) if plain or isinstance(value, int) else str(f32(value)))
+        )
 
     types = {"Tree": "Int64", "Target": "Int64", "Node": "Int64", "ID": "string"}
     types |= {"Feature": "string", "Split": "Float64", "Yes": "string", "No": "string"}
     types |= {"Missing": "string", "Gain": "Float64", "Cover": "Float64", "Category": "object"}
     rows, blank = [], math.nan if plain else None
     for i, tree in enumerate(model.trees):
-        for number, _, node in sorted(walk(tree), key=lambda visit: visit[0]):
+        for number, _, node in sorted(_visits(tree)):
             if node["left"] == LEAF:
                 split, gain, category = ["Leaf", *[blank] * 4], node["value"], blank
             else:

@@ -58,10 +58,20 @@ expf, logf, log1pf, lgammaf, tanhf, hypotf = map(_libm, range(6))
 log, lgamma = _libm(_LOG, np.float64), _libm(_LGAMMA, np.float64)
 
 
-def ordered_sum(values: Array, dtype: type = np.float64) -> Any:
-    """Add up the rows one after another. np.sum adds in pairs, which rounds differently."""
-    zero: Array = np.zeros(values.shape[1:], dtype)
-    return zero + np.cumsum(values, axis=0, dtype=dtype)[-1] if len(values) else zero
+@kernel
+def _add_along(lines: Array, sums: Array) -> None:
+    for i, line in enumerate(lines):
+        total = 0.0
+        for value in line:
+            total += value
+        sums[i] = total
+
+
+def ordered_sum(values: Array) -> Any:
+    """Add up the rows one by one in float64. np.sum adds in pairs, which rounds differently."""
+    sums = np.empty(values.shape[1:])
+    _add_along(np.array(values.T, np.float64, order="C", ndmin=2), sums.reshape(-1))
+    return sums[()]
 
 
 def shortest(values: Array) -> Array:

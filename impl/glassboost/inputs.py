@@ -52,6 +52,8 @@ def read_table(data: Any, missing: float | None, *, copy: bool) -> Table:
         raise ValueError(f"data={data!r}: glassboost reads no files; pass an array or a frame")
     if type(data) is not np.ndarray and _is_sparse(data):
         return Table(_sparse_rows(data, missing))
+    if hasattr(data, "to_pandas"):  # Arrow and Polars, whose column names must not be lost
+        data = data.to_pandas()
     names, types = _describe_frame(data) if _is_pandas(data) else (None, None)
     values = as_float32(data, "data", copy=copy)
     if values.ndim not in (1, 2):

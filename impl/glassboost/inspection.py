@@ -64,9 +64,10 @@ def why_split(
         raise ValueError(f"The model has no node {node} in tree {tree}")
     if booster.params.colsample_bynode < 1:
         raise ValueError("why_split does not support colsample_bynode")
-    model, grown = booster._model, booster.trees[tree]
+    model = booster._model
     round = bisect(model.round_starts, tree) - 1
     replay, draws = _replay(booster, dtrain, round, tree, obj)
+    grown = replay.trees[tree]
     grad, hess = (
         f32(part).reshape(dtrain.num_row(), -1)[:, grown.output]
         for part in round_gradients(booster, dtrain, round, obj)

@@ -49,7 +49,7 @@ def class_log_shares(task: Task) -> Any:
     weights = np.zeros(classes, np.float32)
     np.add.at(weights, task.label.astype(np.intp), task.weight)
     logs = f32(np.log(f64(f32(weights * (1 / total)) + EPSILON)))
-    return logs - ordered_sum(logs / f32(classes), np.float32)
+    return logs - np.cumsum(logs / f32(classes))[-1]
 
 
 def _interpolated(values: Array, weights: Array | None, alpha: float) -> Any:

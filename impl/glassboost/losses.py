@@ -4,6 +4,7 @@ Arrays are float32 with a line for each row and a column for each output. The or
 operations is xgboost's, because every one of them rounds.
 """
 
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ from glassboost.floats import (
     ordered_sum,
     tanhf,
 )
+from glassboost.jit import kernel
 from glassboost.params import Params
 
 Gradients: TypeAlias = tuple[Array, Array]
@@ -37,6 +39,8 @@ class Task(NamedTuple):
     params: Params
 
     def weigh(self, grad: Any, hess: Any) -> Gradients:
+        if not self.weighted and self.params.scale_pos_weight == 1:
+            return grad, hess
         return grad * self.weight, hess * self.weight
 
     def with_scaled_positives(self) -> "Task":
@@ -55,9 +59,22 @@ def logit(probability: Array) -> Array:
 
 
 def softmax(margin: Array, least_shift: Any = -np.inf) -> Array:
-    powers = expf(margin - np.fmax.reduce(margin, axis=1, keepdims=True, initial=least_shift))
-    shares: Array = powers / f32(ordered_sum(powers.T))[:, None]
+    shares = np.array(margin, order="C")
+    _softmax_rows(shares, f32(least_shift))
     return shares
+
+
+@kernel
+def _softmax_rows(rows: Array, least_shift: float) -> None:
+    for row in rows:
+        shift, total = least_shift, 0.0
+        for margin in row:
+            shift = margin if margin > shift else shift
+        for k in range(len(row)):
+            row[k] = math.exp(row[k] - shift)
+            total += f64(row[k])
+        for k in range(len(row)):
+            row[k] /= f32(total)
 
 
 def squared_error(margin: Array, task: Task) -> Gradients:
@@ -76,17 +93,21 @@ def hinge(margin: Array, task: Task) -> Gradients:
 
 
 def _class_error(p: Array, task: Task) -> Array:
-    return np.where(task.label == np.arange(p.shape[1]), p - 1, p)
+    error = p.copy()
+    error[np.arange(len(p)), task.label[:, 0].astype(np.intp)] -= 1
+    return error
 
 
 def multiclass(margin: Array, task: Task) -> Gradients:
     p = softmax(margin, least_shift=TINY)
-    return _class_error(p, task) * task.weight, np.fmax(2 * p * (1 - p) * task.weight, MIN_HESSIAN)
+    grad, hess = task.weigh(_class_error(p, task), 2 * p * (1 - p))
+    return grad, np.fmax(hess, MIN_HESSIAN)
 
 
 def multiclass_bounded(margin: Array, task: Task) -> Gradients:
     error = _class_error(softmax(margin), task)
-    return error * task.weight, np.fmax(abs(error) * task.weight, MIN_HESSIAN)
+    grad, hess = task.weigh(error, abs(error))
+    return grad, np.fmax(hess, MIN_HESSIAN)
 
 
 def squared_log_error(margin: Array, task: Task, square_as: Any = f64) -> Gradients:

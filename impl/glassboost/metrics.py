@@ -88,7 +88,7 @@ class Mean:
     def __call__(self, p: Array, task: Task, *argument: float) -> Any:
         classic, weight = task.params.follows.classic_metrics, task.weight
         losses = self.loss(task.label, p, task, *argument) * weight
-        if not classic:
+        if task.weighted and not classic:
             losses = np.where(weight == 0, 0, losses)
         block = max(1, losses.size if classic and self.of_classes else min(losses.size, _BLOCK))
         total = losses.size
@@ -100,7 +100,8 @@ class Mean:
 
 def _curve(p: Array, y: Array, weight: Array) -> tuple[Array, Array]:
     """The false and the true positives at each threshold, from the highest down."""
-    order = np.argsort(-p, kind="stable")
+    counts = (weight == 1).all() and (y == np.rint(y)).all()  # these add up alike in any order
+    order = np.argsort(-p, stable=not counts)
     ends = np.append(np.diff(p[order]) != 0, True)
     false, true = (np.cumsum(f64(part * weight)[order])[ends] for part in (1 - y, y))
     return np.append(0, false), np.append(0, true)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from glassboost import ubjson
-from glassboost.floats import Array, f32, nearest_float32, shortest
+from glassboost.floats import Array, f32, f64, nearest_float32, shortest
 from glassboost.inputs import check_names, check_types
 from glassboost.model import Model
 from glassboost.objectives import find_objective
@@ -46,7 +46,11 @@ _SCALE_POS_WEIGHT = ("reg_loss_param", "scale_pos_weight")
 
 def write_atomically(path: str | os.PathLike[str], content: bytes | bytearray) -> None:
     """Whatever goes wrong, the file is either as it was or complete."""
-    target = Path(path).expanduser().resolve()
+    target = Path(path).expanduser()
+    if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
+        target.write_bytes(content)
+        return
+    target = target.resolve()
     with TemporaryDirectory(dir=target.parent, prefix=".glassboost-") as folder:
         draft = Path(folder, "draft")
         draft.write_bytes(content)
@@ -142,6 +146,8 @@ def decode(source: Source, params: Params) -> tuple[Model, Params]:
     try:
         is_binary = data[:1] == b"{" and data[1:2].isalpha()
         return _read_learner((ubjson.loads if is_binary else json.loads)(data)["learner"], params)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        reason = f"it is not complete JSON or UBJSON ({error})"
     except KeyError as error:
         reason = f"it has no {error}"
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -173,12 +179,12 @@ def _read_learner(learner: Document, params: Params) -> tuple[Model, Params]:
     _ensure(len(base_score) in (1, outputs), f"base_score does not fit its {outputs} outputs")
     find_objective(params).base_margin(base_score)
 
-    count, tree_outputs = len(forest["trees"]), _integers(forest["tree_info"])
+    count, tree_outputs = len(forest["trees"]), _numbers(forest["tree_info"], "tree_info")
     declared = int(forest["gbtree_model_param"]["num_trees"])
     _ensure(count == declared == len(tree_outputs), f"it has {count} of {declared} trees")
     _ensure(all(0 <= output < outputs for output in tree_outputs), "tree_info is out of range")
     regular = range(0, count + 1, outputs * params.num_parallel_tree)
-    starts = _integers(forest.get("iteration_indptr", regular)).tolist()
+    starts = _numbers(forest.get("iteration_indptr", regular), "iteration_indptr").tolist()
     in_order = starts[:1] == [0] and starts[-1] == count and starts == sorted(starts)
     _ensure(in_order, "iteration_indptr does not run from 0 to the number of trees")
     trees = sorted(forest["trees"], key=lambda tree: tree["id"])
@@ -187,10 +193,7 @@ def _read_learner(learner: Document, params: Params) -> tuple[Model, Params]:
     model = Model(
         n_features,
         np.full(outputs, base_score),
-        [
-            Tree(_read_nodes(t, n_features), int(k))
-            for t, k in zip(trees, tree_outputs, strict=True)
-        ],
+        [Tree(_read_nodes(tree, n_features), int(tree_outputs[tree["id"]])) for tree in trees],
         starts,
         {key: str(value) for key, value in learner.get("attributes", {}).items()},
         check_names(learner.get("feature_names") or None, n_features),
@@ -200,10 +203,14 @@ def _read_learner(learner: Document, params: Params) -> tuple[Model, Params]:
     return model, replace(params, base_score=None) if estimated else params
 
 
-def _integers(values: Any) -> Array:
+def _numbers(values: Any, key: str, dtype: Any = np.int32) -> Array:
     array = np.asarray(values)
-    whole = array.ndim == 1 and (array.dtype.kind in "biu" or not array.size)
-    _ensure(whole and (array == array.astype(np.int32)).all(), "an index is no 32-bit integer")
+    _ensure(array.ndim == 1 and array.dtype.kind in "biuf", f"{key} is not a list of numbers")
+    if dtype == np.float32:
+        return nearest_float32(array)
+    _ensure(
+        ((abs(f64(array)) < 2**31) & (array == np.rint(array))).all(), f"{key} holds a bad index"
+    )
     return array.astype(np.int32)
 
 
@@ -216,20 +223,18 @@ def _read_nodes(tree: Document, n_features: int) -> Array:
     nodes = np.zeros(size, NODE)
     for field, key in _NODE_ARRAYS.items():
         _ensure(len(tree[key]) == size, f"{where} has {len(tree[key])} {key} for {size} nodes")
-        nodes[field] = (nearest_float32 if NODE[field].kind == "f" else _integers)(tree[key])
+        nodes[field] = _numbers(tree[key], f"{where}'s {key}", NODE[field])
     nodes["value"] = np.where(nodes["left"] == LEAF, nodes["threshold"], 0)
 
     splits = nodes[nodes["left"] != LEAF]
-    children, features = np.concatenate([splits["left"], splits["right"]]), splits["feature"]
-    _ensure(((children >= 0) & (children < size)).all(), f"{where} has a child out of range")
-    _ensure(
-        ((features >= 0) & (features < n_features)).all(), f"{where} has a feature out of range"
-    )
+    reached = np.concatenate([[0], splits["left"], splits["right"]])
+    for what, indices, limit in (
+        ("child", reached, size),
+        ("feature", splits["feature"], n_features),
+    ):
+        _ensure(((indices >= 0) & (indices < limit)).all(), f"{where} has a {what} out of range")
+    _ensure(not np.isnan(splits["threshold"]).any(), f"{where} has a threshold that is NaN")
     # If no node has two parents and the root has none, no walk from the root can come round again.
-    once = np.bincount(np.append(children, 0)).max() == 1
-    _ensure(once, f"{where} has a cycle, or a node with two parents")
-    _ensure(
-        np.isfinite(nodes["value"][np.append(children, 0)]).all(),
-        f"{where} has a leaf that is not finite",
-    )
+    _ensure(np.bincount(reached).max() == 1, f"{where} has a cycle, or a node with two parents")
+    _ensure(np.isfinite(nodes["value"][reached]).all(), f"{where} has a leaf that is not finite")
     return nodes

@@ -88,8 +88,8 @@ class Params:
 
     objective: str = _param("reg:squarederror", str)
     base_score: tuple[float, ...] | None = _param(None, _reals)
-    num_class: int = _whole(0)
-    num_target: int = _whole(1, low=1)
+    num_class: int = _whole(0, high=2**24)
+    num_target: int = _whole(1, low=1, high=2**24)
     scale_pos_weight: float = _real(1)
     huber_slope: float = _real(1, low=-math.inf)
     tweedie_variance_power: float = _real(1.5, low=1, high=2)

@@ -1,0 +1,44 @@
+"""Runs the examples in the engine's pages."""
+
+import doctest
+import re
+from pathlib import Path
+
+import pytest
+import xgboost
+
+import glassboost
+from glassboost.release import RELEASES
+from glassboost.tests.support import RELEASE
+
+DOCS = Path(__file__).parents[3] / "docs"
+PREAMBLE, *SECTIONS = (DOCS / "xgboost-defects.md").read_text("utf-8").split("\n## ")
+DEFECTS = {section.splitlines()[0]: section for section in SECTIONS[:-1]}
+
+
+def failures(markdown, **names):
+    code = "\n".join(re.findall(r"```pycon\n(.*?)```", markdown, re.DOTALL))
+    test, report = doctest.DocTestParser().get_doctest(code, names, "page", None, 0), []
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert runner.run(test, out=report.append).attempted > 2
+    return "".join(report)
+
+
+@pytest.mark.parametrize("page", ["engine.md", "walkthrough.md"])
+def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    report = failures((DOCS / page).read_text("utf-8"))
+    assert not report, report
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("title", DEFECTS)
+def test_a_defect_shows_on_the_listed_releases_and_no_others(title):
+    listed = re.search(r"^Releases: (.*)", DEFECTS[title], re.MULTILINE)[1].split(", ")
+    runs = [(xgboost, RELEASE, {})] + [(glassboost, name, {"release": name}) for name in RELEASES]
+    for xgb, release, params in runs:
+        report = failures(
+            PREAMBLE + DEFECTS[title], xgb=xgb, BASE={"tree_method": "exact"} | params
+        )
+        assert "Traceback" not in report, report
+        assert bool(report) != (release in listed), f"{xgb.__name__} {release}: {report}"
