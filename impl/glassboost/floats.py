@@ -59,18 +59,19 @@ log, lgamma = _libm(_LOG, np.float64), _libm(_LGAMMA, np.float64)
 
 
 @kernel
-def _add_along(lines: Array, sums: Array) -> None:
+def _add_along(lines: Array, block: int, sums: Array) -> None:
     for i, line in enumerate(lines):
-        total = 0.0
-        for value in line:
-            total += value
-        sums[i] = total
+        for start in range(0, len(line), block):
+            subtotal = 0.0
+            for value in line[start : start + block]:
+                subtotal += value
+            sums[i] += subtotal
 
 
-def ordered_sum(values: Array) -> Any:
+def ordered_sum(values: Array, *, in_blocks: bool = False) -> Any:
     """Add up the rows one by one in float64. np.sum adds in pairs, which rounds differently."""
-    sums = np.empty(values.shape[1:])
-    _add_along(np.array(values.T, np.float64, order="C", ndmin=2), sums.reshape(-1))
+    sums, lines = np.zeros(values.shape[1:]), np.array(values.T, np.float64, order="C", ndmin=2)
+    _add_along(lines, 2048 if in_blocks else len(values) + 1, sums.reshape(-1))
     return sums[()]
 
 

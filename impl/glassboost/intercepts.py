@@ -14,7 +14,7 @@ def mean(task: Task) -> Any:
     total = ordered_sum(task.weight)
     if task.weighted and not total > 0:
         raise ValueError("weight must hold at least one value above zero")
-    return f32(ordered_sum(task.label / total * task.weight))
+    return f32(task.add_up(task.label / total * task.weight))
 
 
 def _stump(grad: Array, hess: Array) -> Any:

@@ -43,6 +43,9 @@ class Task(NamedTuple):
             return grad, hess
         return grad * self.weight, hess * self.weight
 
+    def add_up(self, values: Array) -> Any:
+        return ordered_sum(values, in_blocks=self.params.follows.sums_in_blocks)
+
     def with_scaled_positives(self) -> "Task":
         if self.params.scale_pos_weight == 1:
             return self
@@ -175,7 +178,7 @@ def quantile(margin: Array, task: Task) -> Gradients:
 def _typical_error(error: Array, task: Task, least_weight: float) -> Any:
     """The square of the mean root of the errors: the width over which a kink is smoothed."""
     total = ordered_sum(task.weight)
-    mean_root = ordered_sum(task.weight * np.sqrt(abs(error))) / total
+    mean_root = task.add_up(task.weight * np.sqrt(abs(error))) / total
     return f32(np.where(total < least_weight, 0, mean_root * mean_root))
 
 

@@ -16,7 +16,6 @@ from glassboost.objectives import CLASSES
 from glassboost.params import suggestion
 
 _FLOOR = f32(1e-16)  # under a probability or a mean, before its logarithm
-_BLOCK = 2048
 
 
 def _logloss(y: Array, p: Array, task: Task) -> Any:
@@ -71,12 +70,6 @@ def _gamma_nloglik(y: Array, p: Array, task: Task) -> Any:
     return y * rate - logf(rate)
 
 
-def _blocked_sum(values: Array, block: int) -> Any:
-    padded = np.zeros(-(-values.size // block) * block)
-    padded[: values.size] = values.ravel()
-    return ordered_sum(ordered_sum(padded.reshape(-1, block).T))
-
-
 @dataclass
 class Mean:
     """A metric that is the weighted mean of a loss, or the root of that."""
@@ -86,15 +79,15 @@ class Mean:
     of_classes: bool = False
 
     def __call__(self, p: Array, task: Task, *argument: float) -> Any:
-        classic, weight = task.params.follows.classic_metrics, task.weight
-        losses = self.loss(task.label, p, task, *argument) * weight
-        if task.weighted and not classic:
-            losses = np.where(weight == 0, 0, losses)
-        block = max(1, losses.size if classic and self.of_classes else min(losses.size, _BLOCK))
+        release = task.params.follows
+        add = partial(ordered_sum, in_blocks=release.sums_in_blocks or not self.of_classes)
+        losses = self.loss(task.label, p, task, *argument)
         total = losses.size
         if task.weighted:
-            total = _blocked_sum(np.broadcast_to(weight, losses.shape), block)
-        mean = _blocked_sum(losses, block) / (total or 1)
+            counted = release.classic_metrics | (task.weight != 0)
+            losses = np.where(counted, losses * task.weight, 0)
+            total = add(np.broadcast_to(task.weight, losses.shape).ravel())
+        mean = add(losses.ravel()) / (total or 1)
         return np.sqrt(mean) if self.root else mean
 
 

@@ -27,8 +27,10 @@ class Release(NamedTuple):
     refits_hist_leaves: bool = True
     #: Which edition of the objectives applies; `objectives.REVISIONS` lists what each one changes.
     objectives: int = 0
-    #: mphe and poisson-nloglik are float32; mlogloss is not added up in blocks; rows of weight 0
-    #: can spoil a metric; a custom metric is rounded to six decimals.
+    #: Means of the labels, of the errors and of class metrics are summed 2,048 rows at a time.
+    sums_in_blocks: bool = False
+    #: mphe and poisson-nloglik are float32; rows of weight 0 can spoil a metric; a custom metric is
+    #: rounded to six decimals.
     classic_metrics: bool = True
     #: LearningRateScheduler's rate for a round is set only once that round is over.
     schedules_late: bool = True
@@ -54,6 +56,7 @@ RELEASES["3.5"] = RELEASES["3.4"]._replace(
     bound_by_half_step=True,
     wide_hist_gain=True,
     objectives=2,
+    sums_in_blocks=True,
     classic_metrics=False,
     schedules_late=False,
 )

@@ -1,0 +1,75 @@
+"""Covers the readers in `inputs` too."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from glassboost import DMatrix
+
+TABLE = np.array([[1, np.nan], [np.nan, 4], [5, 6]])
+FRAME = pd.DataFrame(TABLE, columns=["a", "b"])
+FORMS = {
+    "array": (TABLE, None),
+    "lists": ([[1, None], [None, 4], [5, 6]], None),
+    "Fortran order": (np.asfortranarray(TABLE), None),
+    "big-endian": (TABLE.astype(">f4"), None),
+    "masked": (np.ma.masked_equal([[1, 9], [9, 4], [5, 6]], 9), None),
+    "a code for missing": (np.nan_to_num(TABLE, nan=-1).astype(np.int8), -1),
+    "infinity for missing": (np.nan_to_num(TABLE, nan=np.inf), np.inf),
+    "nullable frame": (FRAME.astype("Int64"), None),
+    "Arrow": (pa.table(FRAME), None),
+    "CSC": (sparse.csc_array(np.nan_to_num(TABLE)), None),
+    "stored NaN": (sparse.coo_matrix(TABLE), None),
+}
+
+
+@pytest.mark.parametrize(("data", "missing"), FORMS.values(), ids=FORMS)
+def test_every_form_gives_the_same_values(data, missing):
+    matrix = DMatrix(data, missing=missing)
+    assert matrix.get_data().toarray().tolist() == [[1, 0], [0, 4], [5, 6]]
+    assert matrix.num_nonmissing() == 4
+    assert matrix.slice([2, 0]).get_data().toarray().tolist() == [[5, 6], [1, 0]]
+
+
+def test_column_names_are_kept():
+    assert DMatrix(FRAME).feature_names == DMatrix(pa.table(FRAME)).feature_names == ["a", "b"]
+
+
+def test_a_sparse_matrix_stays_sparse():
+    huge = sparse.csr_array(([1.0], ([7], [9])), shape=(10**6, 10**6))
+    assert DMatrix(huge).slice([7]).num_nonmissing() == 1
+
+
+def test_the_callers_array_is_neither_shared_nor_frozen():
+    values = np.ones((2, 2), np.float32)
+    matrix = DMatrix(values)
+    values[0, 0] = 7
+    assert matrix.get_data()[0, 0] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"data": [[0, 1e39]]}, "row 0, column 1 holds inf"),
+        ({"data": sparse.csr_array([[1, 0], [0, -np.inf]])}, "row 1, column 1 holds -inf"),
+        ({"data": [["a"]]}, "data must hold real numbers"),
+        ({"data": [[1j]]}, "complex"),
+        ({"data": np.zeros((1, 1, 1))}, r"shape is \(1, 1, 1\)"),
+        ({"data": "train.libsvm"}, "reads no files"),
+        ({"data": FRAME.astype({"b": "category"})}, "'b'.*categorical"),
+        ({"data": sparse.csr_array(([1, 2], [0, 0], [0, 2]), (1, 1))}, "twice"),
+        ({"data": sparse.csr_array(([1], [5], [0, 1]), (1, 2))}, "indices must be < 2"),
+        ({"label": [0, np.nan, 1]}, "label must be finite.*row 1"),
+        ({"label": [0, 1]}, r"label has shape \(2,\), but data has 3 rows"),
+        ({"weight": [1, 1, -2]}, "weight must be 0 or more, but row 2 holds -2"),
+        ({"feature_names": ["a", "a"]}, "'a' occurs 2 times"),
+        ({"feature_names": ["a", "b<"]}, "'b<'"),
+        ({"feature_types": ["c", "q"]}, "categorical"),
+        ({"qid": [0, 0, 1]}, "does not support qid"),
+    ],
+)
+def test_bad_data_is_refused_by_name(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        DMatrix(**{"data": TABLE} | arguments)

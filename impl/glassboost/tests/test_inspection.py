@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+import glassboost
+from glassboost import round_gradients, why_split
+from glassboost.tests.support import X, Y, assert_same_bits, trained
+
+
+def test_a_rounds_gradients_are_those_that_training_had():
+    booster, data = trained(objective="multi:softprob")
+    again = glassboost.Booster({"objective": "multi:softprob", "num_class": 3, "max_depth": 3})
+    again.set_param("release", booster.params.release)
+    for round in range(3):
+        assert_same_bits(
+            np.array(round_gradients(booster, data, round)), np.array(again.gradients(data))
+        )
+        again.update(data, round)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"gamma": 3},
+        {"subsample": 0.7, "colsample_bytree": 0.8, "colsample_bylevel": 0.7, "seed": 4},
+        {"objective": "multi:softprob", "num_parallel_tree": 2, "subsample": 0.8},
+        {"monotone_constraints": (1, -1, 0, 0), "interaction_constraints": [[0, 3], [1, 2]]},
+    ],
+    ids=lambda params: next(iter(params)),
+)
+def test_the_best_candidate_is_the_split_that_was_made(params):
+    booster, data = trained(**params)
+    tree, last = booster.trees[-1], len(booster.trees) - 1
+    splits = np.flatnonzero(tree.left >= 0)
+    assert len(splits) > 1
+    for node in splits:
+        reasons = why_split(booster, data, last, node)
+        best, made = reasons.candidates[0], tree.nodes[node]
+        assert reasons.outcome == "split"
+        assert (best.feature, *best[2:5]) == made[
+            ["feature", "threshold", "default_left", "gain"]
+        ].item()
+        assert best.left.hess == pytest.approx(tree.cover[made["left"]])
+        assert best.right.hess == pytest.approx(tree.cover[made["right"]])
+        assert not {offer.feature for offer in reasons.candidates} & set(reasons.not_sampled)
+        assert bool(reasons.not_sampled) == ("colsample_bytree" in params)
+
+
+def test_each_candidates_sums_give_its_gain():
+    booster, data = trained()
+    candidates = why_split(booster, data, 1, node=2).candidates
+    assert len(candidates) == 4
+    for *_, gain, (_, gl, hl), (_, gr, hr) in candidates:
+        textbook = gl**2 / (hl + 1) + gr**2 / (hr + 1) - (gl + gr) ** 2 / (hl + hr + 1)
+        assert gain == pytest.approx(textbook, rel=1e-4)
+
+
+def test_what_gamma_pruned_can_still_be_seen():
+    (full, _), (pruned, data) = trained(rounds=1), trained(rounds=1, gamma=1e9)
+    splits = np.flatnonzero(full.trees[0].left >= 0).tolist()
+    assert why_split(pruned, data, 0).pruned == splits
+    assert why_split(pruned, data, 0, splits[-1]).pruned == splits[-1:]
+    for node in splits:
+        reasons = why_split(pruned, data, 0, node)
+        assert reasons.outcome == "below gamma"
+        assert reasons.candidates == why_split(full, data, 0, node).candidates
+
+
+def test_a_leaf_says_why_it_is_one():
+    booster, data = trained(rounds=1, max_depth=1)
+    assert why_split(booster, data, 0, 1).outcome == "at max_depth"
+    booster, data = trained(rounds=1, min_child_weight=150)
+    assert why_split(booster, data, 0).outcome == "no gain"
+
+
+def test_a_custom_objective_must_be_given_again():
+    def halved(margins, data):
+        return (margins - Y) / 2, np.ones(len(Y))
+
+    data = glassboost.DMatrix(X, Y)
+    booster = glassboost.train({}, data, 2, obj=halved)
+    assert why_split(booster, data, 1, obj=halved).candidates[0].gain == booster.trees[1].gain[0]
+    with pytest.raises(ValueError, match="do not grow tree 1"):
+        why_split(booster, data, 1)
+
+
+def test_other_data_and_absent_nodes_are_refused():
+    booster, data = trained()
+    with pytest.raises(ValueError, match="do not grow tree 0"):
+        why_split(booster, data.slice(range(100)), 0)
+    with pytest.raises(ValueError, match="no node 99 in tree 0"):
+        why_split(booster, data, 0, 99)
+    with pytest.raises(ValueError, match="round=4"):
+        round_gradients(booster, data, 4)
