@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import field, fields, make_dataclass
+from dataclasses import field, make_dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from glassboost.callback import History
 from glassboost.dmatrix import DMatrix
 from glassboost.floats import Array, f32
 from glassboost.model_file import Source
-from glassboost.params import Params
+from glassboost.params import NAMES
 from glassboost.training import train
 
 #: The estimators' own parameters. The others go to the booster, where None means its default.
@@ -26,7 +26,7 @@ _OWN = dict.fromkeys(["n_estimators", "early_stopping_rounds", "validation_fract
 _OWN |= {"importance_type": None, "feature_types": None, "enable_categorical": False}
 _OWN |= {"missing": np.nan}
 _RENAMED = {"min_split_loss": "gamma", "nthread": "n_jobs", "seed": "random_state"}
-_DEFAULTS = dict.fromkeys(_RENAMED.get(param.name, param.name) for param in fields(Params)) | _OWN
+_DEFAULTS = dict.fromkeys(_RENAMED.get(name, name) for name in NAMES) | _OWN
 
 # scikit-learn wants each parameter in the signature of an __init__.
 _Parameters: Any = make_dataclass(

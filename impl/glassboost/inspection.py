@@ -77,7 +77,8 @@ def why_split(
         path.insert(0, int(grown.parent[path[0]]))
     depth = len(path) - 1
     if depth == len(draws.levels):
-        return SplitReasons("at max_depth", [], [], [])
+        outcome = "at max_depth" if depth == booster.params.max_depth else "no gain"
+        return SplitReasons(outcome, [], [], [])
 
     # Pruning erases the features of the nodes that it deletes, so there the whole level is offered.
     above = [

@@ -195,6 +195,7 @@ ALIASES = {
     "random_state": "seed",
 }
 _READERS = {param.name: param.metadata["read"] for param in fields(Params) if param.metadata}
+NAMES = [*_READERS, "eval_metric"]
 _UNSUPPORTED = {
     "ranking": ("lambdarank_", "ndcg_"),
     "survival analysis": ("aft_",),
@@ -243,7 +244,7 @@ def _why_unknown(name: str) -> str:
             return f"glassboost does not support {feature}"
     if name == "n_estimators":
         return "pass num_boost_round to train()"
-    return "there is no such parameter" + suggestion(name, [*_READERS, *ALIASES, "eval_metric"])
+    return "there is no such parameter" + suggestion(name, [*NAMES, *ALIASES])
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

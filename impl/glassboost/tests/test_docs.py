@@ -2,6 +2,7 @@
 
 import doctest
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,14 @@ def test_a_page_prints_what_it_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = failures((DOCS / page).read_text("utf-8"))
     assert not report, report
+
+
+@pytest.mark.parametrize("page", ["walkthrough.md", "xgboost-defects.md"])
+def test_the_functions_that_a_page_names_exist(page):
+    named = re.findall(r"`([a-z_]+)\.(\w+)`", (DOCS / page).read_text("utf-8"))
+    assert named
+    for module, name in named:
+        assert hasattr(import_module(f"glassboost.{module}"), name), f"{module}.{name}"
 
 
 @pytest.mark.filterwarnings("ignore")

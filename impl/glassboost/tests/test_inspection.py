@@ -21,6 +21,8 @@ def test_a_rounds_gradients_are_those_that_training_had():
     "params",
     [
         {"gamma": 3},
+        {"tree_method": "hist", "max_bin": 16, "gamma": 1, "subsample": 0.8},
+        {"default_direction": {0: "right", 2: "left"}},
         {"subsample": 0.7, "colsample_bytree": 0.8, "colsample_bylevel": 0.7, "seed": 4},
         {"objective": "multi:softprob", "num_parallel_tree": 2, "subsample": 0.8},
         {"monotone_constraints": (1, -1, 0, 0), "interaction_constraints": [[0, 3], [1, 2]]},

@@ -27,6 +27,17 @@ def test_each_side_loads_the_others_models(objective, format):
     assert_same_bits(load(theirs.save_raw(format)).inplace_predict(X), theirs.inplace_predict(X))
 
 
+@pytest.mark.parametrize("tree_method", ["exact", "hist"])
+def test_xgboost_follows_directions_that_were_set_for_each_feature(tree_method):
+    ours, _ = trained(tree_method=tree_method, default_direction={0: "right", 1: "left"})
+    theirs = xgboost.Booster(model_file=ours.save_raw())
+    assert_same_bits(ours.inplace_predict(X), theirs.inplace_predict(X))
+    table = theirs.trees_to_dataframe()
+    for feature, side in {"f0": "No", "f1": "Yes"}.items():
+        splits = table[table.Feature == feature]
+        assert list(splits.Missing) == list(splits[side]) != []
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_json_that_an_editor_saved_again_loads_alike(encoding):
     booster, _ = trained()
