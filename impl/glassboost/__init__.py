@@ -6,6 +6,7 @@ from typing import Any
 from glassboost import callback, diagnostics
 from glassboost.booster import Booster
 from glassboost.dmatrix import DMatrix
+from glassboost.inputs import Unsupported
 from glassboost.inspection import round_gradients, why_split
 from glassboost.training import train
 from glassboost.tree import Tree
@@ -14,6 +15,7 @@ __all__ = [
     "Booster",
     "DMatrix",
     "Tree",
+    "Unsupported",
     "callback",
     "diagnostics",
     "round_gradients",

@@ -14,7 +14,7 @@ from glassboost.bins import given_cuts
 from glassboost.dmatrix import DMatrix
 from glassboost.floats import Array
 from glassboost.forest import add_trees
-from glassboost.inputs import check_names, check_types, read_per_row, read_table
+from glassboost.inputs import Unsupported, check_names, check_types, read_per_row, read_table
 from glassboost.learner import Learner, squeeze
 from glassboost.losses import softmax
 from glassboost.model import Model
@@ -22,6 +22,17 @@ from glassboost.params import UserParams
 from glassboost.treeshap import explain
 
 CustomMetric: TypeAlias = Callable[[Array, DMatrix], tuple[str, float] | list[tuple[str, float]]]
+
+
+def _from_early_stopping(key: str, kind: type) -> Any:
+    """A property that is kept as text among the model's attributes."""
+
+    def get(booster: "Booster") -> Any:
+        if booster.attr(key) is None:
+            raise AttributeError(f"`{key}` is only defined when early stopping is used.")
+        return kind(booster.attr(key))
+
+    return property(get, lambda booster, value: booster.set_attr(**{key: value}))
 
 
 class Booster(Learner):
@@ -71,7 +82,7 @@ class Booster(Learner):
         if not isinstance(data, DMatrix):
             raise TypeError(f"Expected a glassboost.DMatrix, not {type(data).__name__}")
         if approx_contribs:
-            raise ValueError("glassboost does not support approx_contribs=True; its SHAP is exact")
+            raise Unsupported("glassboost does not support approx_contribs=True; its SHAP is exact")
         if output_margin + pred_leaf + pred_contribs + pred_interactions > 1:
             raise ValueError(
                 "Set only one of output_margin, pred_leaf, pred_contribs and pred_interactions"
@@ -229,7 +240,7 @@ class Booster(Learner):
     ) -> list[str]:
         _refuse_feature_map(fmap)
         if dump_format not in ("text", "json"):
-            raise ValueError(f"glassboost does not support dump_format={dump_format!r}")
+            raise Unsupported(f"glassboost does not support dump_format={dump_format!r}")
         dump = dumps.as_text if dump_format == "text" else dumps.as_json
         return [dump(self._model, tree, with_stats) for tree in self.trees]
 
@@ -269,26 +280,8 @@ class Booster(Learner):
         merged = self._model.attributes | attributes
         self._model.attributes = {k: str(v) for k, v in sorted(merged.items()) if v is not None}
 
-    def _early_stopping_attr(self, key: str) -> str:
-        if key not in self._model.attributes:
-            raise AttributeError(f"`{key}` is only defined when early stopping is used.")
-        return self._model.attributes[key]
-
-    @property
-    def best_iteration(self) -> int:
-        return int(self._early_stopping_attr("best_iteration"))
-
-    @best_iteration.setter
-    def best_iteration(self, iteration: int) -> None:
-        self.set_attr(best_iteration=iteration)
-
-    @property
-    def best_score(self) -> float:
-        return float(self._early_stopping_attr("best_score"))
-
-    @best_score.setter
-    def best_score(self, score: float) -> None:
-        self.set_attr(best_score=score)
+    best_iteration = _from_early_stopping("best_iteration", int)
+    best_score = _from_early_stopping("best_score", float)
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -309,4 +302,4 @@ class Booster(Learner):
 
 def _refuse_feature_map(fmap: str) -> None:
     if fmap:
-        raise ValueError(f"glassboost does not support fmap={fmap!r}; set feature_names instead")
+        raise Unsupported(f"glassboost does not support fmap={fmap!r}; set feature_names instead")

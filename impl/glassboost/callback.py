@@ -57,7 +57,7 @@ class EarlyStopping(TrainingCallback):
         higher, lower = (score, best) if maximize else (best, score)
         if not epoch or higher - self.min_delta > lower:
             model.set_attr(best_score=score, best_iteration=self._first_round + epoch)
-        return self._first_round + epoch - model.best_iteration >= self.rounds
+        return bool(self._first_round + epoch - model.best_iteration >= self.rounds)
 
     def after_training(self, model: Booster) -> Booster:
         if not self.save_best:

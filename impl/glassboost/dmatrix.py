@@ -7,7 +7,14 @@ import numpy as np
 
 from glassboost.columns import Columns, sort_columns
 from glassboost.floats import Array
-from glassboost.inputs import check_names, check_types, read_per_row, read_table, require
+from glassboost.inputs import (
+    Unsupported,
+    check_names,
+    check_types,
+    read_per_row,
+    read_table,
+    require,
+)
 from glassboost.rows import is_sparse
 
 
@@ -74,7 +81,7 @@ class DMatrix:
             elif name in ("feature_names", "feature_types"):
                 setattr(self, name, value)
             else:
-                raise ValueError(f"glassboost does not support {name} in a DMatrix")
+                raise Unsupported(f"glassboost does not support {name} in a DMatrix")
 
     def set_label(self, label: Any) -> None:
         self.label = read_per_row(label, "label", self.num_row())

@@ -12,6 +12,10 @@ from glassboost.floats import Array, f32
 from glassboost.rows import Rows, make_rows
 
 
+class Unsupported(ValueError, NotImplementedError):
+    """xgboost may accept this, but glassboost does not."""
+
+
 class Table(NamedTuple):
     rows: Rows
     names: list[str] | None = None
@@ -49,7 +53,7 @@ def as_float32(data: Any, argument: str, *, copy: bool = True) -> Array:
 def read_table(data: Any, missing: float | None, *, copy: bool) -> Table:
     """Features, with NaN wherever the data holds `missing`."""
     if isinstance(data, str | os.PathLike):
-        raise ValueError(f"data={data!r}: glassboost reads no files; pass an array or a frame")
+        raise Unsupported(f"data={data!r}: glassboost reads no files; pass an array or a frame")
     if type(data) is not np.ndarray and _is_sparse(data):
         return Table(_sparse_rows(data, missing))
     if hasattr(data, "to_pandas"):  # Arrow and Polars, whose column names must not be lost
@@ -92,7 +96,7 @@ def _describe_frame(data: Any) -> tuple[list[str], list[str]]:
     types = []
     for name, dtype in zip(names, frame.dtypes, strict=True):
         if dtype.kind not in _FEATURE_TYPES:
-            raise ValueError(
+            raise Unsupported(
                 f"data column {name!r} has type {dtype}. Columns must be numbers or booleans: "
                 "glassboost does not support categorical splits"
             )
@@ -142,7 +146,7 @@ def check_names(names: Sequence[str] | None, width: int | None) -> list[str] | N
 def check_types(types: Sequence[str] | None, width: int | None) -> list[str] | None:
     checked = _one_per_column(types, "feature_types", width)
     if unknown := set(checked) - {"float", "int", "i", "q"}:
-        raise ValueError(
+        raise Unsupported(
             f"feature_types holds {unknown.pop()!r}; glassboost supports float, int, i and q, "
             "and no categorical splits"
         )

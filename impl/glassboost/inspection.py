@@ -13,6 +13,7 @@ import numpy as np
 from glassboost.booster import Booster
 from glassboost.dmatrix import DMatrix
 from glassboost.floats import Array, f32, f64
+from glassboost.inputs import Unsupported
 from glassboost.learner import CustomObjective
 from glassboost.losses import Gradients
 from glassboost.model import Model
@@ -63,7 +64,7 @@ def why_split(
     if not (0 <= tree < len(booster.trees) and 0 <= node < len(booster.trees[tree].nodes)):
         raise ValueError(f"The model has no node {node} in tree {tree}")
     if booster.params.colsample_bynode < 1:
-        raise ValueError("why_split does not support colsample_bynode")
+        raise Unsupported("why_split does not support colsample_bynode")
     model = booster._model
     round = bisect(model.round_starts, tree) - 1
     replay, draws = _replay(booster, dtrain, round, tree, obj)

@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from glassboost.booster import Booster
 from glassboost.dmatrix import DMatrix
 from glassboost.floats import Array, Record, f32, f64
+from glassboost.inputs import Unsupported
 from glassboost.model import Model
 from glassboost.training import train
 from glassboost.tree import LEAF, NODE, NOTHING, Tree, goes_left
@@ -101,7 +102,7 @@ class GradientBoostingRegressor(RegressionTree):
 
     def _fit_trees(self, cart: "_Cart", y: Array) -> tuple[float, list[Tree]]:
         if self.loss != "squared_error":
-            raise ValueError(
+            raise Unsupported(
                 f"glassboost does not support loss={self.loss!r} here; see XGBRegressor"
             )
         check_scalar(self.learning_rate, "learning_rate", Real, min_val=0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from glassboost import floats
 from glassboost.floats import EPSILON, Array, expf, f32, f64, log1pf, logf, ordered_sum
-from glassboost.inputs import require
+from glassboost.inputs import Unsupported, require
 from glassboost.losses import Task
 from glassboost.objectives import CLASSES
 from glassboost.params import suggestion
@@ -153,7 +153,7 @@ def parse(metric: str) -> tuple[str, list[Any]]:
     kind, at, text = str(metric).partition("@")
     if kind not in METRICS:
         hint = suggestion(kind, METRICS) or f"; it has {', '.join(METRICS)}"
-        raise ValueError(f"glassboost does not support eval_metric={metric!r}{hint}")
+        raise Unsupported(f"glassboost does not support eval_metric={metric!r}{hint}")
     try:
         argument = [f32(float(text))] if at else []
     except ValueError:

@@ -12,7 +12,7 @@ import numpy as np
 
 from glassboost import ubjson
 from glassboost.floats import Array, f32, f64, nearest_float32, shortest
-from glassboost.inputs import check_names, check_types
+from glassboost.inputs import Unsupported, check_names, check_types
 from glassboost.model import Model
 from glassboost.objectives import find_objective
 from glassboost.params import Params
@@ -146,6 +146,8 @@ def decode(source: Source, params: Params) -> tuple[Model, Params]:
     try:
         is_binary = data[:1] == b"{" and data[1:2].isalpha()
         return _read_learner((ubjson.loads if is_binary else json.loads)(data)["learner"], params)
+    except Unsupported as error:
+        raise Unsupported(f"Cannot load {name}: {error}") from None
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         reason = f"it is not complete JSON or UBJSON ({error})"
     except KeyError as error:
@@ -163,7 +165,8 @@ def _ensure(condition: Any, complaint: str) -> None:
 def _read_learner(learner: Document, params: Params) -> tuple[Model, Params]:
     booster, shape = learner["gradient_booster"], learner["learner_model_param"]
     kind = "dart" if "weight_drop" in {*booster, *booster.get("model", ())} else booster["name"]
-    _ensure(kind == "gbtree", f"glassboost does not support booster={kind!r}")
+    if kind != "gbtree":
+        raise Unsupported(f"glassboost does not support booster={kind!r}")
     forest, objective = booster["model"], learner["objective"]
     section, name = _OBJECTIVE_PARAMS.get(objective["name"], _SCALE_POS_WEIGHT)
     stored = {
@@ -216,9 +219,10 @@ def _numbers(values: Any, key: str, dtype: Any = np.int32) -> Array:
 
 def _read_nodes(tree: Document, n_features: int) -> Array:
     where, size = f"tree {tree['id']}", len(tree["left_children"])
-    _ensure(not any(tree.get("split_type", ())), "glassboost does not support categorical splits")
-    vector_leaves = int(tree["tree_param"].get("size_leaf_vector", 1)) > 1
-    _ensure(not vector_leaves, "glassboost does not support multi_strategy='multi_output_tree'")
+    if np.any(tree.get("split_type", ())):
+        raise Unsupported("glassboost does not support categorical splits")
+    if int(tree["tree_param"].get("size_leaf_vector", 1)) > 1:
+        raise Unsupported("glassboost does not support multi_strategy='multi_output_tree'")
     _ensure(0 < size == int(tree["tree_param"]["num_nodes"]), f"{where} has the wrong num_nodes")
     nodes = np.zeros(size, NODE)
     for field, key in _NODE_ARRAYS.items():

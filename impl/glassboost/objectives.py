@@ -9,7 +9,7 @@ import numpy as np
 
 from glassboost import intercepts, losses
 from glassboost.floats import EPSILON, Array, expf, f32, logf
-from glassboost.inputs import require
+from glassboost.inputs import Unsupported, require
 from glassboost.losses import Gradients, Task
 from glassboost.params import Params, suggestion
 
@@ -188,7 +188,7 @@ def find_objective(params: Params) -> Objective:
     if name not in OBJECTIVES:
         kind = {"rank": "ranking", "survival": "survival analysis"}.get(name.split(":")[0])
         hint = f" or any {kind}" if kind else suggestion(name, OBJECTIVES)
-        raise ValueError(f"glassboost does not support objective={name!r}{hint}")
+        raise Unsupported(f"glassboost does not support objective={name!r}{hint}")
     objective = OBJECTIVES[name]
     for revision in REVISIONS[: params.follows.objectives]:
         objective = replace(objective, **revision.get(name, {}))

@@ -12,6 +12,7 @@ import numpy as np
 
 from glassboost.bins import Cuts
 from glassboost.floats import f32, nearest_float32, parameter_float
+from glassboost.inputs import Unsupported
 from glassboost.release import NEWEST, RELEASES, Release
 
 UserParams: TypeAlias = Mapping[str, Any] | Iterable[tuple[str, Any]]
@@ -43,7 +44,7 @@ def _whole(default: int, low: int = 0, high: int = 2**31 - 1) -> Any:
 def _choice(default: Any, *supported: str) -> Any:
     def read(text: str) -> str:
         if text not in supported:
-            raise ValueError(f"glassboost supports only {', '.join(supported)}")
+            raise Unsupported(f"glassboost supports only {', '.join(supported)}")
         return text
 
     return _param(default, read)
@@ -161,7 +162,7 @@ class Params:
 
     def _check_method(self) -> None:
         if self.max_leaves and self.tree_method != "exact":
-            raise ValueError(
+            raise Unsupported(
                 f"glassboost does not support max_leaves={self.max_leaves}. Pass "
                 "tree_method='exact' to have it ignored, as xgboost then does."
             )
@@ -171,14 +172,14 @@ class Params:
                     f"colsample_bynode={self.colsample_bynode!s} needs tree_method='hist'"
                 )
         elif self.grow_policy != "depthwise":
-            raise ValueError(f"glassboost does not support grow_policy={self.grow_policy!r}")
+            raise Unsupported(f"glassboost does not support grow_policy={self.grow_policy!r}")
         elif self.default_direction in ("left", "right"):
-            raise ValueError(
+            raise Unsupported(
                 f"xgboost's hist ignores default_direction={self.default_direction!r}. Pass "
                 "tree_method='exact', or a direction for each feature: {feature: direction}"
             )
         elif self.follows.refits_hist_leaves and self.objective in _REFITTED:
-            raise ValueError(
+            raise Unsupported(
                 f"Under tree_method='hist', release {self.release} refits the leaves of "
                 f"objective={self.objective!r}, which glassboost does not support. Pass "
                 "tree_method='exact' or release='3.4'"
@@ -208,7 +209,7 @@ _UNSUPPORTED = {
 def _read(name: str, value: Any, feature_names: list[str]) -> Any:
     read = _READERS.get(ALIASES.get(name, name))
     if read is None:
-        raise ValueError(f"Invalid parameter {name}={value!r}: {_why_unknown(name)}")
+        raise Unsupported(f"Invalid parameter {name}={value!r}: {_why_unknown(name)}")
     try:
         if name == "monotone_constraints" and isinstance(value, Mapping):
             signs = {_number(feature, feature_names): sign for feature, sign in value.items()}
@@ -222,7 +223,8 @@ def _read(name: str, value: Any, feature_names: list[str]) -> Any:
             return read(_text([[_number(f, feature_names) for f in group] for group in value]))
         return read(_text(value))
     except (ValueError, TypeError) as error:
-        raise ValueError(f"Invalid parameter {name}={value!r}: {error}") from None
+        kind = Unsupported if isinstance(error, Unsupported) else ValueError
+        raise kind(f"Invalid parameter {name}={value!r}: {error}") from None
 
 
 def _text(value: Any) -> str:

@@ -109,7 +109,7 @@ def test_an_inconsistent_forest_is_refused_and_the_old_model_kept(key, value, me
 )
 def test_an_unsupported_model_is_refused_by_name(params, label, message):
     raw = xgboost.train(params | {"nthread": 1}, xgboost.DMatrix(X, label), 2).save_raw()
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(glassboost.Unsupported, match=message):
         load(raw)
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from glassboost import Unsupported
 from glassboost.params import Params
 
 
@@ -27,6 +28,14 @@ from glassboost.params import Params
 def test_a_bad_parameter_is_refused_by_name(given, message):
     with pytest.raises(ValueError, match=message):
         Params().updated(given)
+
+
+def test_what_only_xgboost_can_do_is_told_from_what_neither_can():
+    with pytest.raises(NotImplementedError):
+        Params().updated({"tree_method": "approx"})
+    with pytest.raises(ValueError, match="eta") as refusal:
+        Params().updated({"eta": -1})
+    assert not isinstance(refusal.value, Unsupported)
 
 
 def test_the_long_name_beats_its_alias_in_either_order():
