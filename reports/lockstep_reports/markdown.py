@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from lockstep_reports import overview
 from lockstep_reports.reproducers import reproducer_name, shrunk_size
+from lockstep_reports.totals import agreement
 from lockstep_reports.wording import GENERATOR, SIGNS, label, one_line, place, plural, some, visible
 from lockstep_spec import CaseResult, Check, Result
 
@@ -25,7 +26,7 @@ def render_markdown(result: Result) -> str:
         f"Candidate {_code(result.candidate)}: "
         + "".join(f"{count} {label(verdict)}, " for verdict, count in counts)
         + f"{plural(overview.compared(result), 'comparison')}.",
-        *map(_text, filter(None, [overview.agreement(result), *notes[:MAX_ITEMS]])),
+        *map(_text, [*agreement(result).values(), *notes[:MAX_ITEMS]]),
     ]
     sections = {
         "Causes": [_cause(cause) for cause in overview.causes(result)],

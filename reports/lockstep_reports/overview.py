@@ -3,17 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from lockstep_reports.wording import SIGNS, cause_sentence, label, listed, plural
+from lockstep_reports.wording import SIGNS, cause_sentence, label, listed, plural, visible
 from lockstep_spec import CaseResult, Check, Finding, Result, Verdict
 from lockstep_spec.result import UNEXPLAINED
-from lockstep_spec.verdict import worst
 
-_AGREEMENT = {
-    Verdict.IDENTICAL: "The same bits in",
-    Verdict.CLOSE: "Within the rounding bound in",
-    Verdict.TIE: "Choices of equal merit in",
-    Verdict.DIVERGED: "Accepted differences in",
-}
+LAST_LINES = 4
 
 
 @dataclass
@@ -28,21 +22,18 @@ class Cause:
     cases: list[CaseResult] = field(default_factory=list)
 
     @property
+    def last_words(self) -> str:
+        """After a crash, the end of what the candidate printed: usually its traceback."""
+        crashed = self.verdict is Verdict.ERROR
+        lines = self.cases[0].output.strip().splitlines()[-LAST_LINES:] if crashed else []
+        return "\n".join(visible(line)[:200] for line in lines)
+
+    @property
     def shrunk(self) -> CaseResult | None:
         """The first case, if it has a reproducer of this cause: of its first open finding."""
         case = self.cases[0]
         shown = next((finding for finding in case.findings if not finding.accepted), None)
         return case if case.reproducer and shown is self.finding else None
-
-
-@dataclass
-class Total:
-    """One check over the whole run."""
-
-    verdict: Verdict
-    compared: int
-    cases: int
-    """How many came out with this verdict, the gravest."""
 
 
 @dataclass
@@ -75,11 +66,17 @@ def status(result: Result) -> str:
     return "Candidate crashed" if failing == {Verdict.ERROR} else "Diverges"
 
 
-def references(result: Result) -> str:
-    """The libraries that were taken to be right, with their versions."""
+def by_reference(result: Result) -> dict[str, list[CaseResult]]:
+    """The cases, under the name and version of the library that was taken to be right."""
     versions = result.reference.libraries | {"xgboost": result.reference.version}
-    names = dict.fromkeys(case.reference for case in result.cases) or ["xgboost"]
-    return listed([f"{name} {versions.get(name, '')}".rstrip() for name in names])
+    groups = defaultdict(list)
+    for case in result.cases:
+        groups[f"{case.reference} {versions.get(case.reference, '')}".rstrip()].append(case)
+    return dict(groups)
+
+
+def references(result: Result) -> str:
+    return listed(list(by_reference(result))) or f"xgboost {result.reference.version}"
 
 
 def headline(result: Result) -> str:
@@ -106,30 +103,6 @@ def headline(result: Result) -> str:
     if acceptances := accepted(result):
         line += f", with {plural(len(acceptances), 'accepted difference')}"
     return line + (f"; {unchecked} not checked" if unchecked else "")
-
-
-def totals(result: Result) -> dict[Check, Total]:
-    found = {}
-    for check in Check:
-        outcomes = [case.checks[check] for case in result.cases if check in case.checks]
-        verdict = worst(outcome.verdict for outcome in outcomes)
-        alike = sum(outcome.verdict is verdict for outcome in outcomes)
-        found[check] = Total(verdict, sum(outcome.compared for outcome in outcomes), alike)
-    return found
-
-
-def agreement(result: Result) -> str:
-    """How closely a passing run agreed. A case's verdict hides that: it is its gravest check's."""
-    if result.exit_status or is_mutant_run(result):
-        return ""
-    by_verdict = defaultdict(list)
-    for check, total in totals(result).items():
-        by_verdict[total.verdict].append(label(check))
-    return " ".join(
-        f"{words} {listed(by_verdict[verdict])}."
-        for verdict, words in _AGREEMENT.items()
-        if by_verdict[verdict]
-    )
 
 
 def verdict_counts(result: Result) -> dict[Verdict, int]:

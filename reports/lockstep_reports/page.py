@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from lockstep_reports import charts, overview, wording
+from lockstep_reports import charts, overview, totals, wording
 from lockstep_reports.reproducers import reproducer_name, shrunk_size
 from lockstep_reports.tree_diff import TreeDiff
 from lockstep_spec import CaseResult, Check, Finding, Result, Verdict
@@ -109,6 +109,7 @@ def _environment() -> Environment:
         overview=overview,
         reproducer_name=reproducer_name,
         shrunk_size=shrunk_size,
+        totals=totals,
         wording=wording,
     )
     return environment

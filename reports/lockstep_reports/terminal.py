@@ -8,6 +8,7 @@ from rich.text import Text
 
 from lockstep_reports import overview
 from lockstep_reports.reproducers import reproducer_name, shrunk_size
+from lockstep_reports.totals import agreement
 from lockstep_reports.wording import SIGNS, label, one_line, place, plural, some, visible
 from lockstep_spec import Check, Result, Verdict
 
@@ -46,8 +47,8 @@ def print_summary(result: Result, console: Console) -> None:
     ]
     tally = Text(", ").join([*counts, Text(plural(overview.compared(result), "comparison"))])
     console.print(Text.assemble(f"Candidate {one_line(result.candidate)}: ", tally), soft_wrap=True)
-    if agreement := overview.agreement(result):
-        console.print(Text(agreement), soft_wrap=True)
+    for sentence in agreement(result).values():
+        console.print(Text(one_line(sentence)), soft_wrap=True)
     status = (overview.status(result), _STATUS_STYLES[result.exit_status])
     console.print(Text.assemble(status, ": ", one_line(overview.headline(result))), soft_wrap=True)
 
@@ -61,6 +62,8 @@ def _print_cause(cause: overview.Cause, console: Console) -> None:
         details.append(f"{label(finding.check)}, {place(finding)}: {finding.observed}")
     for line in details:
         _print_indented(line, console)
+    for line in cause.last_words.splitlines():
+        console.print(Text(f"  | {line}", "dim"), soft_wrap=True)
     if cause.fails and (command := cause.cases[0].command):
         # Unwrapped, so that it can be pasted.
         console.print(Text.assemble(("  $ ", "dim"), (visible(command), "cyan")), soft_wrap=True)

@@ -102,9 +102,9 @@ class TreeDiff:
             depth = level[0].depth
             wanted = [box for box in level if box.twin.children]
             if depth >= 2:
-                # Past the finding's children, other marks are left to the outline.
-                deep = depth > max(len(self.focus or ""), 2)
-                wanted = [box for box in wanted if self._urgency(box.twin) and not deep]
+                # From here on, other marks are left to the outline.
+                least = 1 if self.focus is None and depth == 2 else 2
+                wanted = [box for box in wanted if self._urgency(box.twin) >= least]
             wanted.sort(key=lambda box: -self._urgency(box.twin))
             for box in wanted[: self.boxes_per_level // 2]:
                 box.is_open = True

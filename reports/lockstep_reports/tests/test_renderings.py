@@ -18,8 +18,8 @@ from lockstep_reports.tests.samples import result
 from lockstep_spec import Verdict
 
 SAME_BITS = (
-    "The same bits in gradients, splits, thresholds, default directions, leaves and predictions. "
-    "Within the rounding bound in SHAP."
+    "Against xgboost 3.5.0: the same bits in gradients, splits, thresholds, default directions, "
+    "leaves and predictions; within the rounding bound in SHAP."
 )
 TIE = samples.diverged(findings=[samples.finding(verdict=Verdict.TIE)])
 
@@ -69,8 +69,14 @@ def test_a_summary_leads_to_the_cause_or_says_how_close_the_pass_was(render):
     text = render(result(samples.passing(), failing))
     for part in (samples.CAUSE, samples.COMMAND, "round 3, node LR", reproducer_name(failing)):
         assert part in text
-    assert "The same bits in" not in text
-    assert SAME_BITS in render(result(samples.passing()))
+    assert "the same bits in" not in text
+    assert SAME_BITS in render(result(samples.passing(), replace(TIE, reference="scikit-learn")))
+
+
+@pytest.mark.parametrize("render", [terminal, render_page, render_junit])
+def test_a_crash_shows_what_the_candidate_printed(render):
+    text = render(result(samples.crashed(output="File engine.py, line 7\n"), samples.passing()))
+    assert "File engine.py, line 7" in text.partition("<article")[0]
 
 
 @pytest.mark.parametrize("render", [terminal, markdown_as_html, render_page, render_junit])
