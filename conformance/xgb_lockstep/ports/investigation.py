@@ -1,6 +1,6 @@
 """Judges a port's answers. A cause is named only if it reproduces them on every row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -48,8 +48,9 @@ class Investigation:
         self._worlds: dict[Theory, World] = {(): world}
         self._on_sample_by_forest: dict[Forest, Sums] = {}
 
-    def judge(self) -> Judgement:
-        compared = self._compared
+    def judge(self, known: Container[str] = ()) -> Judgement:
+        """Of causes that fit equally well, those `known` of this port already are preferred."""
+        compared, self._known = self._compared, known
         if compared.excess is None:
             return Judgement(compared, [])
         if not compared.diverged:
@@ -103,7 +104,10 @@ class Investigation:
     def _best(self, groups: Sequence[Group], given: Theory) -> Theory:
         """The theory that fits most of the sample; among equals, the one with fewest causes."""
         choices = product(*([(), *((suspect,) for suspect in group)] for group in groups))
-        theories = sorted((sum(parts, ()) for parts in choices), key=lambda t: len(_causes(t)))
+        theories = sorted(
+            (sum(parts, ()) for parts in choices),
+            key=lambda t: (len(_causes(t)), sum(c.id not in self._known for c in _causes(t))),
+        )
         best, most = theories[0], 0
         for theory in theories:
             if (fitting := self._fitting(given + theory)) > most:

@@ -150,7 +150,7 @@ class _Tree:
     def twins(self, leaf: int) -> list[int]:
         """The other trees that have a leaf for the very rows of this one."""
         sums = self._totals[:, [self._root + leaf]]
-        nodes = np.flatnonzero(np.all(self._totals == sums, axis=0)) if sums.any() else []
+        nodes = np.flatnonzero(np.all(self._totals == sums, axis=0) & sums.any()).tolist()
         return [self._forest.tree_of(node) for node in nodes if node != self._root + leaf]
 
     def fault(self, shifts: Array, compared: Compared) -> Fault:

@@ -170,7 +170,9 @@ def _intercepts(model: SavedModel) -> Iterator[tuple[Cause, Array]]:
     yield Cause("base-score-as-margin", sentence), base
     sentence = "The first output's base_score is used for all; xgboost keeps one for each."
     yield Cause("first-base-score-only", sentence), np.full_like(due, due[0])
-    yield Cause("intercept-missing", "Predictions leave out base_score."), 0 * due
+    logistic = model.booster.objective.endswith(":logistic")
+    same = ", or take it to be 0.5, which under the logit is the same" * logistic
+    yield Cause("intercept-missing", f"Predictions leave out base_score{same}."), 0 * due
     half = Cause("intercept-half", "base_score is taken to be 0.5, and not read from the model.")
     yield half, np.full_like(due, 0.5)
     if (inverse := link_of(model.booster).inverse) is not None:
