@@ -8,6 +8,7 @@ import numpy as np
 from lockstep_spec import Array, Step
 from lockstep_spec.arrays import as_float32
 from xgb_lockstep.bounds import EPS
+from xgb_lockstep.candidate import CONVENTIONS
 from xgb_lockstep.checks.intercept import estimation_error
 from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause, assuming
 from xgb_lockstep.diagnosis.fitted import fitted_to_plateaus
@@ -75,6 +76,11 @@ class Round:
             referee = Referee(*assuming(known, ground, rules))
             fitted = fitted_to_plateaus(referee, self._plateaus_of(referee))
             yield [(*known, cause) for cause in fitted]
+            # Engines differ in several conventions at once, though each parts the rows rightly.
+            usual = [cause for cause in suspects if cause.id in CONVENTIONS]
+            usual = [*{cause.id: cause for cause in reversed(usual) if cause not in known}.values()]
+            for size in (2, 3, 4):
+                yield [(*known, *causes) for causes in combinations(usual[::-1], size)]
             if not known:
                 common = [cause for cause in suspects if cause.common]
                 yield list(combinations(common, 2))

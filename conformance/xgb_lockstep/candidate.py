@@ -26,6 +26,7 @@ FLOAT32_SUMS = "float32-sums"
 CONVENTIONS = {
     "threshold-at-upper-value",
     "threshold-at-lower-value",
+    "threshold-at-column-value",
     "less-or-equal",
     "float64-comparison",
     "unseen-nan-goes-right",

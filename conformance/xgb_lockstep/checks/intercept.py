@@ -83,6 +83,12 @@ def suspected_intercepts(match: Match) -> Iterator[tuple[Cause, Array]]:
     if case.weight is not None:
         sentence = "The intercept is the unweighted mean of the labels; xgboost weights it."
         yield Cause("intercept-unweighted", sentence), as_margin(case.y.mean(axis=0))
+    if "logistic" in _objective(match) and not given:
+        sentence = (
+            "The intercept is one Newton step from 0, as in xgboost 2; xgboost now takes the logit "
+            "of the labels' mean."
+        )
+        yield Cause("intercept-newton-step", sentence), 4 * (mean - 0.5)
     yield Cause("intercept-missing", "The margins start from 0, without base_score."), 0 * ours
 
 

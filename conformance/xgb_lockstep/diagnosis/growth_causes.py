@@ -227,6 +227,12 @@ GROWTH_CAUSES = (
     *_penalty_causes("lambda", "lambda_"),
     *_penalty_causes("alpha", "alpha"),
     *_rule(
+        "alpha-term-missing-from-gain",
+        "The gain uses the weight that alpha shrinks, but leaves out alpha's own term 2α·|w|.",
+        (CHOICE, STATISTICS),
+        lambda r: {"score_omits_alpha": r.in_gain.alpha > 0},
+    ),
+    *_rule(
         "zero-read-as-unset",
         "A parameter set to 0 is taken as unset and gets its default; to xgboost zero is zero.",
         SUMS,
@@ -280,6 +286,12 @@ GROWTH_CAUSES = (
     ),
     *map(_from_gradients, GRADIENT_CAUSES),
     *_rule(
+        "float32-sums",
+        "The sums of g and h are only as exact as float32 allows; xgboost keeps them in float64.",
+        SUMS,
+        lambda _: {"float32_sums": True},
+    ),
+    *_rule(
         "gain-sign-reversed",
         "The gain is reversed, parent minus children; xgboost's is children minus parent.",
         (CHOICE, STATISTICS),
@@ -309,6 +321,13 @@ GROWTH_CAUSES = (
         tuple(Aspect),
         lambda _: {"placement": "lower"},
         lambda _: {"placement": "lower", "routing": inclusive},
+    ),
+    *_rule(
+        "threshold-at-column-value",
+        "The threshold is a value of the column, as in a histogram with a bin for each value; "
+        "xgboost takes the midpoint of the node's two neighbouring values.",
+        (PLACEMENT,),
+        lambda _: {"placement": "column"},
     ),
     *_rule(
         "presence-threshold",

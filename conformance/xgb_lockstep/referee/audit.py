@@ -100,6 +100,11 @@ class Referee(Scales):
             if rules.cuts_are_thresholds:
                 return places
             places = [Estimate(cut, placement_error(cut)) for cut in inside]
+        if rules.placement == "column" and not (np.isnan(lower) and np.isnan(upper)):
+            column = np.unique(features.X[:, feature])
+            inside = column[~(column <= lower) & ~(column > upper) & ~np.isnan(column)]
+            if inside.size:
+                return [Estimate(float(value), 0.0) for value in inside]
         if np.isnan(upper) and rules.cart:
             return [Estimate(np.inf, 0.0)]
         if np.isnan(lower) or np.isnan(upper):
@@ -224,7 +229,7 @@ class Audit(Referee):
         if np.isnan(gap).all():
             return True
         if np.isnan(gap).any() and (
-            rules.presence_placement_free or rules.placement in ("lower", "upper")
+            rules.presence_placement_free or rules.placement in ("lower", "upper", "column")
         ):
             return True
         due = self.thresholds(

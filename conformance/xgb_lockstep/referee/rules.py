@@ -16,6 +16,7 @@ from xgb_lockstep.releases import Release
 
 MINIMUM_GAIN = 1e-6
 Limits = tuple[float, float]
+Placement = Literal["midpoint", "first above", "step above", "near", "lower", "upper", "column"]
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,14 @@ class Rules:
     # xgboost has no other setting of the rest.
     gain_factor: float = 1.0
     gamma_in_reported_gain: bool = False
+    score_omits_alpha: bool = False
     child_weight_counts_rows: bool = False
     child_weight_must_exceed: bool = False
     cover_counts_rows: bool = False
     presence_splits: bool = True
     unseen_nan_left: tuple[bool, ...] = (True,)
     nan_goes_as: tuple[float, ...] = ()
-    placement: Literal["midpoint", "first above", "step above", "near", "lower", "upper"] = (
-        "midpoint"
-    )
+    placement: Placement = "midpoint"
     presence_placement_free: bool = False
     cuts_per_node: Callable[[Array], Array] | None = None
     """From a feature's values at a node to the only thresholds that are tried there."""
@@ -106,7 +106,8 @@ class Rules:
     def score(self, G: ArrayLike, H: ArrayLike, weight: Array) -> Array:
         """Twice the loss that a leaf of this weight saves."""
         clipped = self.max_delta_step or any(self.monotone)
-        alpha = 0 if clipped and self.release.clipped_score_omits_alpha else self.in_gain.alpha
+        omits = self.score_omits_alpha or (clipped and self.release.clipped_score_omits_alpha)
+        alpha = 0 if omits else self.in_gain.alpha
         curvature = np.add(H, self.in_gain.lambda_)
         return np.asarray(-2 * weight * G - curvature * weight**2 - 2 * alpha * np.abs(weight))
 
