@@ -142,7 +142,11 @@ class BlindLockstep:
 
     def _reason_for_tie(self, round_: Round) -> Cause:
         conventions = self._match.conventions
-        return conventions[0] if conventions and not round_.fits((), declared=False) else TIE
+        if not conventions or round_.fits((), declared=False):
+            return TIE
+        without = {c: tuple(other for other in conventions if other is not c) for c in conventions}
+        needed = (c for c in reversed(conventions) if not round_.fits(without[c], declared=False))
+        return next(needed, conventions[0])
 
     def _report(self, cause: Cause, round_: int, compared: Compared) -> None:
         tie = cause is TIE or cause.id in self._match.declared.conventions

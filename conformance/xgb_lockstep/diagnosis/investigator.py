@@ -127,6 +127,7 @@ class Investigator:
     def _report_ties(self, exhibit: Exhibit) -> None:
         for tie in exhibit.comparison.having(Verdict.TIE):
             declared = [cause for cause in self._conventions if tie.aspect in cause.aspects]
+            declared.sort(key=lambda cause: len(cause.aspects))
             by_convention = tie.aspect is Aspect.PLACEMENT or (
                 tie.aspect is Aspect.DIRECTION
                 and not exhibit.ground.features.has_nan[exhibit.candidate.feature[tie.node]]

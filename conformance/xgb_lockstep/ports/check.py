@@ -137,7 +137,9 @@ class _Comparison:
                     f"{method} has {theirs.shape[1]} column(s), where xgboost has {width}"
                 )
             world = replace(self._world, link=link)
-            judgement = Investigation(self._model, world, self._sums, theirs).judge(self._ledger.findings)
+            judgement = Investigation(self._model, world, self._sums, theirs).judge(
+                self._ledger.findings
+            )
             self._reporter.judgement(method, link, judgement)
             links.append(link)
         if self._only_labels(links) and not self._ledger.findings:
