@@ -7,13 +7,14 @@ What one round adds is a tree's output; the referee looks for a rightly grown tr
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from itertools import chain
 
 import numpy as np
 
 from lockstep_spec import Array, Check, Verdict
 from lockstep_spec.arrays import as_float32
 from lockstep_spec.verdict import TREE_CHECKS
-from xgb_lockstep.blind_round import Round
+from xgb_lockstep.blind_round import Round, solved_intercepts
 from xgb_lockstep.bounds import accumulation_error
 from xgb_lockstep.checks.finished import check_after_margins, reference_answers
 from xgb_lockstep.checks.gradients import check_gradients
@@ -118,12 +119,14 @@ class BlindLockstep:
                     self._report(self._reason_for_tie(round_), number, compared)
                     tied = True
                 wrong += [(number, compared)] * bool(wrong and not round_.fits(()))
-            elif found := round_.explanations(rivals[0], self._suspects(number)):
+            elif found := self._explanations(number, round_, rivals[0]):
                 rivals = found
                 wrong.append((number, compared))
-            elif not wrong and match.may_draw_otherwise(number):
+            elif not wrong and match.may_draw_otherwise(number) and round_.may_be_resampled():
                 return False
             else:
+                rivals = [tuple(cause for cause in rivals[0] if not cause.circumstantial)]
+                number, compared = wrong[0] if wrong and not rivals[0] else (number, compared)
                 self._report(NO_CAUSE, number, compared)
                 break
             if (wrong or self._intercept is not match.trace.intercept) and not (
@@ -139,6 +142,12 @@ class BlindLockstep:
         if not (ledger.findings or tied):  # No round is off by itself, but their sum is.
             self._report(NO_CAUSE, match.case.rounds - 1, final)
         return True
+
+    def _explanations(self, number: int, round_: Round, known: Explanation) -> list[Explanation]:
+        found = round_.explanations(known, self._suspects(number))
+        first = self._round(0) if number and found else round_
+        # What a round's choices suggest must have been true from the start.
+        return [c for c in found if first is round_ or not c[-1].circumstantial or first.fits(c)]
 
     def _reason_for_tie(self, round_: Round) -> Cause:
         conventions = self._match.conventions
@@ -164,11 +173,10 @@ class BlindLockstep:
     def _find_intercept(self) -> Round | None:
         """The first round, if it can be accounted for from another intercept."""
         match = self._match
-        others = [as_float32(other) for _, other in suspected_intercepts(match)]
-        others = [o for o in others if np.isfinite(o).all() and (o != self._intercept).any()]
-        rounds = [(other, self._round(0, other)) for other in others]
-        for other, round_ in rounds:
-            if round_.fits(()):
+        named = (other for _, other in suspected_intercepts(match))
+        for other in map(as_float32, chain(named, solved_intercepts(match, self._after(1)))):
+            new = np.isfinite(other).all() and (other != self._intercept).any()
+            if new and (round_ := self._round(0, other)).fits(()):
                 self._intercept = other
                 report_intercept(match, other, accumulation_error(1, np.abs(other)))
                 return round_

@@ -1,12 +1,15 @@
 """Tests suspicions on one round of a candidate that shows nothing but its margins."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
 
 from lockstep_spec import Array, Step
 from lockstep_spec.arrays import as_float32
+from lockstep_spec.trace import ReferenceRefusal
 from xgb_lockstep.bounds import EPS
 from xgb_lockstep.candidate import CONVENTIONS
 from xgb_lockstep.checks.intercept import estimation_error
@@ -60,6 +63,13 @@ class Round:
                 return False
         return True
 
+    def may_be_resampled(self) -> bool:
+        """Other columns would still give each leaf the right value. Other rows would not."""
+        referees = [Referee(*self._match.candidate_world(ground)) for ground in self._grounds]
+        if self._match.sampler.samples_rows or len(referees) > self._match.outputs:
+            return True
+        return all(self._plateaus_of(each).single_leaves(each) is not None for each in referees)
+
     def _plateaus_of(self, referee: Referee) -> Plateaus:
         rows, output = referee.root.rows, referee.ground.gradients.output
         if (key := (output, rows.tobytes())) not in self._plateaus:
@@ -86,3 +96,25 @@ class Round:
                 yield list(combinations(common, 2))
 
         return next(filter(None, (list(filter(self.fits, tier)) for tier in tiers())), [])
+
+
+def solved_intercepts(match: Match, after_one_round: Array) -> Iterator[Array]:
+    """For each of the largest leaves, the shift of xgboost's intercept that gives its margin."""
+    from scipy.optimize import root_scalar  # Slow to import, and seldom needed.
+
+    live, rules, rows = match.live, match.reference_rules, len(match.case.X)
+    assert live is not None
+    margins = after_one_round[:rows, 0]
+    plateaus = Plateaus(np.arange(rows), margins, EPS * np.abs(margins))
+
+    def excess(shift: float, leaf: Array) -> float:
+        start = match.trace.intercept + shift
+        G, H = (a[leaf, 0].sum(dtype=float) for a in live.gradients(np.tile(start, (rows, 1)))[:2])
+        value = rules.eta * rules.weight(G, H, rules.in_leaf, (-np.inf, np.inf))
+        return float(start[0] + value - margins[leaf[0]])
+
+    for leaf in sorted(plateaus.groups, key=len)[:-3:-1]:
+        shift = np.nan
+        with warnings.catch_warnings(action="ignore"), suppress(ReferenceRefusal):
+            shift = root_scalar(excess, (leaf,), x0=0, x1=0.1, maxiter=12, xtol=EPS, rtol=EPS).root
+        yield match.trace.intercept + shift

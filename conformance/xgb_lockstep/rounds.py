@@ -20,6 +20,7 @@ from xgb_lockstep.checks.trees import TreeWalk, identical_comparison, same_tree
 from xgb_lockstep.diagnosis.cause import NO_CAUSE, World
 from xgb_lockstep.diagnosis.exhibit import Exhibit
 from xgb_lockstep.diagnosis.investigator import Investigator, Jury, shows_another_sample
+from xgb_lockstep.diagnosis.retouching import grown_alike
 from xgb_lockstep.diagnosis.routing_causes import inclusive
 from xgb_lockstep.diagnosis.tree_evidence import tree_pair
 from xgb_lockstep.margins import Margins
@@ -111,7 +112,11 @@ class Lockstep:
         exhibits = self._compare(round_, step, trees, drift, self._free_position, handed)
         self._free_position += self._draws(step)
         resynchronised = handed and astray
-        if astray and not handed and any(e.comparison.having(Verdict.DIVERGED) for e in exhibits):
+        adrift = any(
+            e.comparison.having(Verdict.DIVERGED) and not grown_alike(e.reference, e.candidate)
+            for e in exhibits
+        )
+        if astray and adrift and not handed:
             if match.live is None:
                 self._stop_comparing(CANNOT_FOLLOW)
                 return

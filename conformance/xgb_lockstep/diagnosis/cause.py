@@ -26,6 +26,11 @@ class GrowthCause(Cause):
     common: bool = True
     """Worth trying in pairs with others, too."""
 
+    @property
+    def circumstantial(self) -> bool:
+        """It is borne out by a few choices, where others are by the value of every leaf."""
+        return Aspect.LEAF not in self.aspects or Aspect.PLACEMENT in self.aspects
+
 
 Explanation = tuple[GrowthCause, ...]
 NO_CAUSE = Cause(UNEXPLAINED, UNEXPLAINED)

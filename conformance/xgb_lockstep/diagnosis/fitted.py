@@ -5,16 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause
+from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause, World
 from xgb_lockstep.diagnosis.exhibit import Exhibit
 from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, SUMS, editing, penalty, setting
 from xgb_lockstep.referee.audit import Aspect, Audit, Referee
-from xgb_lockstep.referee.ground import Features
+from xgb_lockstep.referee.ground import Features, Ground
 from xgb_lockstep.referee.merit import Spot
 from xgb_lockstep.referee.plateaus import Plateaus
+from xgb_lockstep.referee.rules import Rules
 
 # A limit that is read off a few nodes would fit almost any small tree.
 SPLITS_TO_FIT_A_LIMIT = 8
+THRESHOLD_ROUNDING = GrowthCause(
+    "threshold-rounding",
+    "The midpoint is rounded to another float32 than xgboost's (a + b) · 0.5, so a value on it "
+    "goes the other way.",
+    (Aspect.PLACEMENT,),
+    setting(placement="near"),
+)
 
 
 def fitted_to_leaves(exhibit: Exhibit, known: Explanation) -> list[GrowthCause]:
@@ -104,7 +112,8 @@ def _own_cuts(audits: Sequence[Audit]) -> list[GrowthCause]:
         "Each split is the best among cut points other than xgboost's. Take xgboost's through the "
         "keyword cuts to check the rest."
     )
-    aspects = (CHOICE, Aspect.PLACEMENT)
-    return [
-        GrowthCause("other-cuts", sentence, aspects, lambda g, r: (replace(g, features=own), r))
-    ]
+
+    def change(ground: Ground, rules: Rules) -> World | None:
+        return (replace(ground, features=own), rules) if ground.features.X is X else None
+
+    return [GrowthCause("other-cuts", sentence, (CHOICE, Aspect.PLACEMENT), change)]

@@ -24,6 +24,7 @@ from xgb_lockstep.diagnosis.routing_causes import (
     RoutingCause,
     imputation_sentence,
     imputed_values,
+    imputing,
     in_float64,
     inclusive,
 )
@@ -112,6 +113,7 @@ def _imputed(how: str, steers: bool) -> GrowthCause:
             return None
         fill = as_float32(imputed_values(X, how))
         rules = replace(rules, unseen_nan_left=(True, False), nan_goes_as=tuple(fill) * steers)
+        rules = replace(rules, routing=imputing(fill))
         return _with_features(ground, how, lambda: Features(np.where(np.isnan(X), fill, X))), rules
 
     sentence = imputation_sentence(how)
@@ -343,14 +345,6 @@ GROWTH_CAUSES = (
     ),
     _unrounded(in_float64(lambda tree: tree.stated_threshold, round_input=False)),
     _unrounded(goes_left),
-    GrowthCause(
-        "threshold-rounding",
-        "The midpoint is rounded to another float32 than xgboost's (a + b) · 0.5, so a value on it "
-        "goes the other way.",
-        (PLACEMENT,),
-        editing(lambda _: {"placement": "near"}),
-        common=False,
-    ),
     GrowthCause(
         "hist-method",
         "Trees are grown as by tree_method=hist, with thresholds at its cut points; this case asks "

@@ -10,6 +10,7 @@ from xgb_lockstep.diagnosis.defects import defect_at
 from xgb_lockstep.diagnosis.exhibit import Exhibit
 from xgb_lockstep.diagnosis.fitted import fitted_to_leaves
 from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, LEAF, SAMPLING_CAUSES, SUMS
+from xgb_lockstep.diagnosis.retouching import retouching
 from xgb_lockstep.diagnosis.search import explain
 from xgb_lockstep.diagnosis.tree_evidence import tree_finding
 from xgb_lockstep.ledger import Ledger
@@ -48,6 +49,10 @@ class Investigator:
 
     def add(self, exhibit: Exhibit) -> None:
         self._report_ties(exhibit)
+        # Leaves that do not belong to the rows which reach them show that it was not grown so.
+        misfit = _diverged(exhibit) and any(exhibit.faults(exhibit.plain_audit, LEAF))
+        if misfit and self._retouched(exhibit):
+            return
         if self._rivals:
             self._reconsider(exhibit)
         elif self._jury or _diverged(exhibit):
@@ -62,6 +67,14 @@ class Investigator:
             self._rivals = explain(self._jury)
             for exhibit in filter(_diverged, self._jury):
                 self._report(exhibit, self._left_over(exhibit, self._rivals[0]))
+
+    def _retouched(self, exhibit: Exhibit) -> bool:
+        """Reports the tree, if that is what happened to it."""
+        if (cause := retouching(exhibit.reference, exhibit.candidate)) is None:
+            return False
+        first = exhibit.comparison.having(Verdict.DIVERGED)[0]
+        self._ledger.report(cause.id, exhibit.round, lambda: tree_finding(exhibit, first, cause))
+        return True
 
     def _reconsider(self, exhibit: Exhibit) -> None:
         """A later tree may bring a cause that the first ones gave no occasion for."""
@@ -79,6 +92,8 @@ class Investigator:
         if LEAF in left_over.values() and (own := _cause_of_one_tree(exhibit, causes)):
             causes = (*causes, own)
             left_over = self._left_over(exhibit, causes)
+        if left_over and self._retouched(exhibit):
+            return
         named = [(self._first_effect(exhibit, causes, c, left_over), c) for c in causes]
         blamed: list[tuple[Mismatch, Cause]] = [(m, cause) for m, cause in named if m]
         first = exhibit.comparison.having(Verdict.DIVERGED)[0]

@@ -7,7 +7,7 @@ import numpy as np
 
 from lockstep_fixtures.objectives import OBJECTIVES
 from lockstep_spec import Case
-from xgb_lockstep.diagnosis.cause import Explanation, among
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, Explanation, among
 from xgb_lockstep.ledger import Ledger
 
 Test = Callable[[Explanation], bool]
@@ -17,10 +17,14 @@ ROWS, COLUMNS, ROUNDS = 150, 4, 2
 def name_causes(ledger: Ledger, holds: Test) -> None:
     """Names the findings after the first rival that holds, and says which others hold too."""
     leading, rivals = ledger.rivals[0], ledger.rivals
-    if len({_ids(rival) for rival in rivals}) < 2:
+    doubtful = any(cause.circumstantial for cause in leading)
+    if len({_ids(rival) for rival in rivals}) < 2 and not doubtful:
         return
     with np.errstate(all="ignore"):
-        rivals = list(filter(holds, rivals)) or rivals
+        holding = list(filter(holds, rivals))
+        # If nothing holds, the other data may have brought out another mistake.
+        refuted = doubtful and not holding and holds(())
+    rivals = holding or rivals
     newcomers = (cause for cause in rivals[0] if cause.id not in _ids(leading))
     for old in leading:
         cause = old if old.id in _ids(rivals[0]) else next(newcomers, old)
@@ -30,6 +34,7 @@ def name_causes(ledger: Ledger, holds: Test) -> None:
         named = among(
             [cause, *(c for r in rivals if rest < _ids(r) for c in r if c.id not in rest)]
         )
+        named = NO_CAUSE if refuted and cause.circumstantial else named
         finding.cause_id, finding.cause = named.id, named.sentence
 
 

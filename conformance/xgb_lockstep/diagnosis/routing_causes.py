@@ -40,13 +40,16 @@ _FLOAT64_THRESHOLDS: tuple[Callable[[Tree], Array], ...] = (
 )
 
 
-def _missing_goes(left: bool) -> Routing:
-    return lambda tree, nodes, values: np.where(
-        np.isnan(values), left, goes_left(tree, nodes, values)
-    )
+def missing_always_goes(left: bool) -> RoutingCause:
+    def routing(tree: Tree, nodes: Array, values: Array) -> Array:
+        return np.where(np.isnan(values), left, goes_left(tree, nodes, values))
+
+    side = "left" if left else "right"
+    sentence = f"A missing value always goes {side}; xgboost follows each split's own direction."
+    return RoutingCause(f"nan-always-{side}", sentence, routing)
 
 
-def _imputing(fill: Array) -> Routing:
+def imputing(fill: Array) -> Routing:
     def routing(tree: Tree, nodes: Array, values: Array) -> Array:
         return goes_left(tree, nodes, np.where(np.isnan(values), fill[tree.feature[nodes]], values))
 
@@ -89,16 +92,9 @@ def routing_causes(X: Array, missing: float = np.nan) -> list[RoutingCause]:
             for thresholds in _FLOAT64_THRESHOLDS
             for round_input in (False, True)
         ),
+        *map(missing_always_goes, (False, True)),
         *(
-            RoutingCause(
-                f"nan-always-{side}",
-                f"A missing value always goes {side}; xgboost follows each split's own direction.",
-                _missing_goes(side == "left"),
-            )
-            for side in ("right", "left")
-        ),
-        *(
-            RoutingCause("nan-imputed", imputation_sentence(how), _imputing(imputed_values(X, how)))
+            RoutingCause("nan-imputed", imputation_sentence(how), imputing(imputed_values(X, how)))
             for how in IMPUTATIONS
         ),
         RoutingCause(
@@ -110,5 +106,5 @@ def routing_causes(X: Array, missing: float = np.nan) -> list[RoutingCause]:
     if not np.isnan(missing):
         sentence = f"{missing:g} is taken for a number, though it stands for a missing value here."
         fill = np.full(X.shape[1], missing)
-        causes.append(RoutingCause("missing-marker-ignored", sentence, _imputing(fill)))
+        causes.append(RoutingCause("missing-marker-ignored", sentence, imputing(fill)))
     return causes

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause
 from xgb_lockstep.diagnosis.exhibit import Exhibit
-from xgb_lockstep.diagnosis.fitted import fitted_to_leaves, fitted_to_shapes
+from xgb_lockstep.diagnosis.fitted import THRESHOLD_ROUNDING, fitted_to_leaves, fitted_to_shapes
 from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES
 from xgb_lockstep.referee.audit import Aspect
 
@@ -34,7 +34,7 @@ def explain(
         if not wrong and len(rivals) == 1:
             continue
         relevant = [cause for cause in suspects if aspect in cause.aspects]
-        fitted = []
+        fitted = [THRESHOLD_ROUNDING] if aspect is Aspect.PLACEMENT else []
         if wrong and aspect is Aspect.LEAF:
             fitted = fitted_to_leaves(wrong[0], rivals[0])
         elif wrong and aspect is Aspect.CHOICE and fit:
