@@ -62,6 +62,12 @@ class Booster(Learner):
         for metric in self.params.eval_metric:
             metrics.parse(metric)
 
+    def fit_intercept(self, dtrain: DMatrix) -> None:
+        """Settle the intercept now, which the first round otherwise does."""
+        self._admit(dtrain)
+        self._model.base_score = self._base_score(dtrain, estimate=True)
+        self._model.n_features = dtrain.num_col()
+
     # Prediction
 
     def predict(

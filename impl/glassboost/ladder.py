@@ -30,14 +30,6 @@ _FEATURES = {"dtype": np.float32, "ensure_all_finite": "allow-nan"}
 _FARTHEST = 4
 
 
-class _Guide(NamedTuple):
-    """A tree that the grower made for the standardised targets of some rows."""
-
-    nodes: Array
-    mean: float
-    variance: float
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
 class RegressionTree(RegressorMixin, BaseEstimator):
     """CART on squared error. Fitting sets `trees_`, which holds one tree, and `booster_`."""
@@ -138,49 +130,47 @@ class _Cart(NamedTuple):
     limits: _Limits
 
     def fit(self, y: Array, rate: float) -> tuple[Tree, Array]:
-        """A tree whose leaves are `rate` times their rows' mean, and its output for each row."""
+        """A tree whose leaves are `rate` times their rows' mean, and its output for each row.
+
+        It follows a guide: the grower's tree for the targets less their mean, the `centre`.
+        """
         limits, outputs, nodes = self.limits, np.zeros(len(y)), np.zeros(2 * len(y), NODE)
-        queue: list[Any] = [(np.flatnonzero(self.weight), 0, NOTHING, None, 0)]
-        for number, (rows, depth, parent, guide, at) in enumerate(queue):
-            node, targets, weight, queue[number] = nodes[number], y[rows], self.weight[rows], None
-            mean = targets @ weight / weight.sum()
-            variance = np.square(targets - mean) @ weight / weight.sum()
+        queue: list[Any] = [(np.flatnonzero(self.weight), 0, NOTHING, None, 0, math.inf)]
+        for number, (rows, depth, parent, guide, at, centre) in enumerate(queue):
+            node, weight, queue[number] = nodes[number], self.weight[rows], None
+            total = weight.sum()
+            mean = y[rows] @ weight / total
+            errors = y[rows] - mean
+            variance = np.square(errors) @ weight / total
             node["left"], node["right"], node["parent"] = LEAF, LEAF, parent
-            node["weight"], node["cover"] = mean, weight.sum()
+            node["weight"], node["cover"] = mean, total
             node["value"] = outputs[rows] = rate * mean
             # Like scikit-learn, take a variance below float64's epsilon for none.
             if depth == limits.depth or len(rows) < limits.rows or variance <= 2.0**-52:
                 continue
-            if guide is None or (mean - guide.mean) ** 2 > _FARTHEST**2 * variance:
-                scores = (targets - mean) / np.sqrt(variance)
-                guide, at = (
-                    _Guide(self._grow(rows, scores, limits.depth - depth), mean, variance),
-                    0,
-                )
-            split = guide.nodes[at]
-            node["gain"] = split["gain"] * guide.variance
-            if split["left"] == LEAF or node["gain"] < limits.gain:
+            only_way = len(rows) == 2 and guide is not None and guide[at]["left"] != LEAF
+            if abs(mean - centre) > _FARTHEST * math.sqrt(variance) and not only_way:
+                guide = self._grow(rows, errors / math.sqrt(variance), limits.depth - depth)
+                at, centre = 0, mean
+            split, feature = guide[at], guide[at]["feature"]
+            if split["left"] == LEAF:
                 continue
-            node["feature"], node["left"], node["right"] = (
-                split["feature"],
-                len(queue),
-                len(queue) + 1,
-            )
-            sides = goes_left(
-                self.ranks[rows, split["feature"]], split["threshold"], split["default_left"]
-            )
-            left = _place_threshold(node, self.X[rows, split["feature"]], sides)
+            sides = goes_left(self.ranks[rows, feature], split["threshold"], split["default_left"])
+            gain = sum((errors[s] @ weight[s]) ** 2 / weight[s].sum() for s in (sides, ~sides))
+            if not gain >= limits.gain:
+                continue
+            node["feature"], node["gain"] = feature, gain
+            node["left"], node["right"] = len(queue), len(queue) + 1
+            left = _place_threshold(node, self.X[rows, feature], sides)
             children = (split["left"], split["right"])[:: 1 if left is sides else -1]
             for part, child in zip((left, ~left), children, strict=True):
-                queue.append((rows[part], depth + 1, number, guide, child))
+                queue.append((rows[part], depth + 1, number, guide, child, centre))
         return Tree(nodes[: len(queue)].copy(), 0), outputs
 
     def _grow(self, rows: Array, y: Array, depth: int) -> Array:
-        params = {"reg_lambda": 0, "base_score": 0, "max_depth": depth}
+        params = {"reg_lambda": 0, "min_child_weight": self.limits.child_weight, "max_depth": depth}
         data = DMatrix(self.ranks[rows], y, weight=self.weight[rows])
-        return (
-            train(params | {"min_child_weight": self.limits.child_weight}, data, 1).trees[0].nodes
-        )
+        return train(params | {"base_score": 0}, data, 1).trees[0].nodes
 
 
 def _place_threshold(node: Record, values: Array, left: Array) -> Array:

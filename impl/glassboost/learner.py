@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -66,6 +67,8 @@ class Learner:
     def set_param(self, params: UserParams | str, value: Any = None) -> None:
         given = {params: value} if isinstance(params, str) else params
         old, new = self.params, self.params.updated(given, self._model.feature_names)
+        if self.trees and new.num_parallel_tree != old.num_parallel_tree:  # xgboost ignores it
+            new = replace(new, num_parallel_tree=old.num_parallel_tree)
         objective, base_score = find_objective(new), self._model.base_score
         if base_score is not None:
             if new.num_class != old.num_class:

@@ -113,17 +113,18 @@ def _precision_recall_area(false: Array, true: Array) -> tuple[Any, Any]:
     a, b = slope + 1, np.where(found, (false[:-1] - slope * true[:-1]) / true[-1], 0)
     bend = b / a * (floats.log(a * recall[1:] + b) - floats.log(a * recall[:-1] + b))
     area = ordered_sum((np.diff(recall) - np.where(b != 0, bend, 0)) / a)
-    return area if false[-1] > 0 else np.nan, 1
+    return area, 1
 
 
 def _area(under: Callable[[Array, Array], tuple[Any, Any]], p: Array, task: Task) -> Any:
     """With several outputs, the mean of each one's area against the rest."""
     y, one_of_many = task.label, p.shape != task.label.shape
     y = f32(y == np.arange(p.shape[1])) if one_of_many else y
-    curves = (_curve(*output, task.weight[:, 0]) for output in zip(p.T, y.T, strict=True))
-    areas, weights = np.array([under(*curve) for curve in curves]).T
-    if np.isnan(areas).any():
+    curves = [_curve(*output, task.weight[:, 0]) for output in zip(p.T, y.T, strict=True)]
+    if not all(false[-1] > 0 and true[-1] > 0 for false, true in curves):
         warnings.warn("The area is NaN: a class has no rows here", RuntimeWarning, stacklevel=5)
+        return np.nan
+    areas, weights = np.array([under(*curve) for curve in curves]).T
     weights = weights if one_of_many else np.ones_like(weights)
     return np.minimum(ordered_sum(areas * weights) / ordered_sum(weights), 1)
 

@@ -34,6 +34,8 @@ class Release(NamedTuple):
     classic_metrics: bool = True
     #: LearningRateScheduler's rate for a round is set only once that round is over.
     schedules_late: bool = True
+    #: Training for zero rounds estimates the intercept, in place of leaving it at 0.5.
+    intercept_without_rounds: bool = False
     #: trees_to_dataframe holds the text dump's numbers, with no Target and no nullable types.
     plain_node_table: bool = True
 
@@ -59,5 +61,6 @@ RELEASES["3.5"] = RELEASES["3.4"]._replace(
     sums_in_blocks=True,
     classic_metrics=False,
     schedules_late=False,
+    intercept_without_rounds=True,
 )
 NEWEST = list(RELEASES)[-1]

@@ -48,10 +48,11 @@ def test_a_metric_that_cannot_be_measured_is_refused(metric, message):
         glassboost.train({"eval_metric": metric}, data, 1, [(data, "fit")])
 
 
-def test_auc_of_one_class_is_nan_with_a_warning():
+@pytest.mark.parametrize("label", [0 * BINARY, 1 + BINARY], ids=["all 0", "1 and 2"])
+def test_auc_without_both_classes_is_nan_with_a_warning(label):
     booster, _ = trained(objective="binary:logistic", eval_metric="auc")
     with pytest.warns(RuntimeWarning, match="a class has no rows"):
-        assert booster.eval(glassboost.DMatrix(X, 0 * Y)).endswith("auc:nan")
+        assert booster.eval(glassboost.DMatrix(X, label)).endswith("auc:nan")
 
 
 def test_auc_of_several_labels_is_the_mean_of_theirs():
