@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glassboost.columns import Columns
-from glassboost.floats import Array, f32, f64
+from glassboost.floats import Array, f32, f64, u64
 from glassboost.inputs import as_float32
 from glassboost.jit import formula, kernel
 
@@ -38,7 +38,7 @@ def given_cuts(cuts: Sequence[Any]) -> Cuts:
 def quantile_cuts(columns: Columns, weights: Array | None, max_bin: int, *, classic: bool) -> Cuts:
     """Bins of about equal weight, with xgboost's sentinels at both ends."""
     limits = np.full(len(columns.starts) - 1, max_bin)
-    starts, lower, greatest = group_values(columns, limits, weights)
+    starts, _, lower, greatest = group_values(columns, limits, weights)
     upper, firsts, lasts = np.roll(lower, -1), starts[:-1], starts[1:] - 1
     low, high, gap = lower[firsts], greatest[lasts], f64(f32(1e-5)) if classic else f32(1e-5)
     with np.errstate(all="ignore"):
@@ -47,24 +47,35 @@ def quantile_cuts(columns: Columns, weights: Array | None, max_bin: int, *, clas
     return Cuts(starts, lower, upper)
 
 
+class Groups(NamedTuple):
+    """Bins as stretches of the sorted columns."""
+
+    starts: Array  # of each feature's bins
+    spans: Array  # where each bin's values start and stop
+    least: Array
+    greatest: Array
+
+
 def group_values(
     columns: Columns, limits: Array, weights: Array | None = None, *, fine_tails: bool = False
-) -> tuple[Array, Array, Array]:
-    """At most `limits` bins for each feature: their starts, least values and greatest values.
+) -> Groups:
+    """At most `limits` bins for each feature; where that allows, one for each distinct value.
 
-    Where the limit allows, each distinct value has a bin to itself. Rows of weight 0 do not count.
+    Rows of weight 0 do not count. A feature without values gets one empty bin, at 0.
     """
     limits = np.maximum(np.minimum(limits, np.diff(columns.starts)), 1)
-    starts = np.zeros(len(limits) + 1, np.int64)
-    ends = np.zeros((2, limits.sum()), np.float32)
+    starts, spans = np.zeros(len(limits) + 1, np.int64), np.zeros((limits.sum(), 2), np.int64)
     weights = np.empty(0, np.float32) if weights is None else weights.flatten()
-    _group(columns, limits, weights, fine_tails, starts, ends)
-    return starts, ends[0, : starts[-1]].copy(), ends[1, : starts[-1]].copy()
+    _group(columns, limits, weights, fine_tails, starts, spans)
+    spans, ends = spans[: starts[-1]].copy(), np.zeros((2, starts[-1]), np.float32)
+    filled = spans[:, 1] > 0
+    ends[:, filled] = columns.values[spans[filled] - [0, 1]].T
+    return Groups(starts, spans, ends[0], ends[1])
 
 
 @kernel
 def _group(
-    columns: Columns, limits: Array, weights: Array, fine_tails: bool, starts: Array, ends: Array
+    columns: Columns, limits: Array, weights: Array, fine_tails: bool, starts: Array, spans: Array
 ) -> None:
     for feature, limit in enumerate(limits):
         first, stop = columns.starts[feature], columns.starts[feature + 1]
@@ -76,11 +87,11 @@ def _group(
         # A value goes by the middle of its weight, so that a heavy one gets a bin to itself.
         at, free, below, share, border = first, starts[feature], 0.0, 0, 0.0
         while at < stop:
-            value = columns.values[at]
+            begin = at
             at, weight = _run(columns, weights, at, stop)
             if weight > 0:
                 if distinct <= limit or below + weight / 2 >= border:
-                    ends[0, free] = value
+                    spans[free, 0] = begin
                     free += 1
                 while below + weight / 2 >= border:
                     share += 1
@@ -88,7 +99,7 @@ def _group(
                         np.sin(np.pi / 2 * share / limit) ** 2 if fine_tails else share / limit
                     )
                     border = total * quantile if share < limit else np.inf
-                ends[1, free - 1] = value
+                spans[free - 1, 1] = at
                 below += weight
         starts[feature + 1] = max(free, starts[feature] + 1)
 
@@ -96,8 +107,8 @@ def _group(
 @formula
 def _run(columns: Columns, weights: Array, at: int, stop: int) -> tuple[int, float]:
     """Where the run of equal values that begins here ends, and its weight."""
-    value, weight = columns.values[at], 0.0
-    while at < stop and columns.values[at] == value:
-        weight += f64(weights[columns.rows[at]]) if len(weights) else 1.0
+    value, weight = columns.values[u64(at)], 0.0
+    while at < stop and columns.values[u64(at)] == value:
+        weight += f64(weights[columns.rows[u64(at)]]) if len(weights) else 1.0
         at += 1
     return at, weight

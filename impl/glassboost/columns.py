@@ -27,12 +27,12 @@ def sort_columns(rows: Rows, nthread: int) -> Columns:
     starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
     columns = Columns(starts, np.empty(starts[-1], np.float32), np.empty(starts[-1], np.uint32))
     _transpose(rows, columns, starts.copy())
-    in_stretches(
-        lambda first, stop: _sort(columns, first, stop, np.empty(STACK_SHAPE, np.int64)),
-        rows.width,
-        steps=20 * len(columns.values),
-        nthread=nthread,
-    )
+
+    def sort_some(first: int, stop: int) -> None:
+        spare = np.empty((2, counts[first:stop].max(initial=0) + 1), np.uint32)
+        _sort(columns, first, stop, np.empty(STACK_SHAPE, np.int64), spare)
+
+    in_stretches(sort_some, rows.width, steps=20 * len(columns.values), nthread=nthread)
     return columns
 
 
@@ -50,7 +50,7 @@ def _transpose(rows: Rows, columns: Columns, free: Array) -> None:
 
 
 @kernel
-def _sort(columns: Columns, first: int, stop: int, stack: Array) -> None:
+def _sort(columns: Columns, first: int, stop: int, stack: Array, spare: Array) -> None:
     for feature in range(first, stop):
         start, end = columns.starts[feature], columns.starts[feature + 1]
-        introsort(columns.values[start:end], columns.rows[start:end], stack)
+        introsort(columns.values[start:end], columns.rows[start:end], stack, spare)

@@ -16,7 +16,7 @@ from glassboost.level import Sample, add_up
 from glassboost.machine import lowest_bit
 from glassboost.rows import Rows
 from glassboost.screening import Screen, take_back_guesses
-from glassboost.splitting import Features, Pass, best_of, consider, may_beat_best
+from glassboost.splitting import Features, Pass, best_of, consider, in_order, may_beat_best
 from glassboost.threads import in_stretches
 
 #: A row as a walk meets it.
@@ -123,9 +123,8 @@ def _pick(
 @formula
 def _walk(level: Array, entries: Array, way: Pass, rules: Rules) -> None:
     descending = way[2]
-    first, step = (len(entries) - 1, -1) if descending else (0, 1)
-    for i in range(len(entries)):
-        entry = entries[u64(first + step * i)]
+    for at in in_order(0, len(entries), descending):
+        entry = entries[u64(at)]
         value, node = entry["value"], level[entry["slot"]]
         seen = node["seen_grad"], node["seen_hess"]
         if (value != node["last_value"]) & may_beat_best(seen, node, rules) and seen[1] != 0:

@@ -1,45 +1,63 @@
-"""Prediction: trees packed into one array, and blocks of rows sent through them side by side."""
+"""Prediction: trees packed into one array, and blocks of rows sent through them side by side.
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+A step down a tree is one comparison of integers. For that, values become keys that sort as they do,
+and a feature has a line of keys for each default direction, where a missing value is least or
+greatest.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from glassboost.floats import Array
+from glassboost.floats import Array, f32, u64
 from glassboost.jit import formula, kernel
 from glassboost.rows import Rows, is_sparse
 from glassboost.threads import in_stretches
-from glassboost.tree import LEAF, NODE, Tree, goes_left
+from glassboost.tree import LEAF, NODE, Tree
 
-#: A packed node. Its children are `right - 1` and `right`. A leaf sends every row right, to itself.
-STEP = np.dtype([("threshold", "f4"), ("line", "u4"), ("right", "u4"), ("default_left", "u4")])
-#: What only leaves, explanations and packing need to know of the same node.
-DETAIL = np.dtype([("value", "f4"), ("cover", "f4"), ("number", "i4"), ("depth", "i4")])
-ROOT = np.dtype([("at", "u4"), ("depth", "i4"), ("output", "i4")])
+#: What only leaf numbers, explanations and packing need to know of a node.
+DETAIL = np.dtype([("feature", "i4"), ("cover", "f4"), ("number", "i4"), ("depth", "i4")])
+ROOT = np.dtype([("at", "u4"), ("depth", "i4"), ("output", "u4")])
 
 BLOCK = 64  # rows that go through a tree together
+_LEAST, _GREATEST = 0, 2**32 - 1
 
 
 class Forest(NamedTuple):
+    """A node's children are `right - 1` and `right`. A leaf sends every row right, to itself."""
+
     roots: Array
-    steps: Array
+    thresholds: Array  # as keys
+    offsets: Array  # where the line that the node tests begins in a block
+    rights: Array
+    values: Array
     details: Array
-    features: Array  # those that any tree splits on, ascending; a block has a line for each
-    lines: Array  # the line of each feature, or −1
+    uses: Array  # for each line but the last, a spare: 2·feature + default_left
+    lines: Array  # the line of each such use, or the spare
 
 
 def pack(trees: Sequence[Tree], n_features: int) -> Forest:
     # Joined as bytes, because NumPy is slow to join structured arrays.
     nodes = np.frombuffer(bytearray().join(tree.nodes.data for tree in trees), NODE)
-    features = np.unique(nodes["feature"][nodes["left"] != LEAF])
-    lines = np.full(n_features, -1, np.int32)
-    lines[features] = np.arange(len(features))
+    splits = nodes["left"] != LEAF
+    uses = np.unique(2 * nodes["feature"][splits].astype(np.int64) + nodes["default_left"][splits])
+    lines = np.full(2 * n_features, len(uses), np.uint32)
+    lines[uses] = np.arange(len(uses))
     roots, sizes = np.zeros(len(trees), ROOT), np.array([len(t.nodes) for t in trees], np.int64)
     roots["at"], roots["output"] = np.cumsum(sizes) - sizes, [tree.output for tree in trees]
-    steps, details = np.zeros(len(nodes), STEP), np.zeros(len(nodes), DETAIL)
-    forest = Forest(roots, steps, details, features, lines)
+    thresholds, offsets, rights = np.zeros((3, len(nodes)), np.uint32)
+    values, details = np.zeros(len(nodes), np.float32), np.zeros(len(nodes), DETAIL)
+    forest = Forest(roots, thresholds, offsets, rights, values, details, uses, lines)
     _lay_out(nodes, forest)
     return forest
+
+
+@formula
+def _key(value: float, missing: int) -> Any:
+    bits = f32(value).view(np.int32)
+    size = bits & (2**31 - 1)
+    return missing if np.isnan(value) else 2**31 + (-size if bits < 0 else size)
 
 
 @kernel
@@ -49,15 +67,19 @@ def _lay_out(nodes: Array, forest: Forest) -> None:
         at = start = np.int64(root["at"])
         free = at + 1
         while at < free:
-            step, detail = forest.steps[at], forest.details[at]
+            detail = forest.details[at]
             node = nodes[start + detail["number"]]
-            detail["value"], detail["cover"] = node["value"], node["cover"]
+            forest.values[at], detail["cover"] = node["value"], node["cover"]
             root["depth"] = detail["depth"]
             if node["left"] == LEAF:
-                step["threshold"], step["right"] = np.nan, at
+                forest.thresholds[at], forest.rights[at] = _LEAST, at
             else:
-                step["threshold"], step["line"] = node["threshold"], forest.lines[node["feature"]]
-                step["right"], step["default_left"] = free + 1, node["default_left"]
+                forest.thresholds[at] = _key(node["threshold"], _LEAST + 1)
+                forest.offsets[at] = (
+                    BLOCK * forest.lines[2 * node["feature"] + node["default_left"]]
+                )
+                forest.rights[at] = free + 1
+                detail["feature"] = node["feature"]
                 for child in (node["left"], node["right"]):
                     forest.details[free]["number"] = child
                     forest.details[free]["depth"] = detail["depth"] + 1
@@ -65,33 +87,27 @@ def _lay_out(nodes: Array, forest: Forest) -> None:
             at += 1
 
 
-@formula
+def empty_block(forest: Forest) -> Array:
+    return np.empty((len(forest.uses) + 1) * BLOCK, np.uint32)
+
+
+@kernel
 def load_block(block: Array, rows: Rows, start: int, count: int, forest: Forest) -> None:
-    """Copy the features that the forest uses, of `count` rows, into the columns of `block`."""
-    for lane in range(count):
-        row = start + lane
-        for line, feature in enumerate(forest.features):
-            stored = not is_sparse(rows) and feature < rows.width
-            block[line, lane] = rows.values[row * rows.width + feature] if stored else np.nan
-        if is_sparse(rows):
-            for at in range(rows.starts[row], rows.starts[row + 1]):
-                line = forest.lines[rows.features[at]]
-                if line >= 0:
-                    block[line, lane] = rows.values[at]
-
-
-def for_blocks(
-    forest: Forest, rows: Rows, nthread: int, work: Callable[[int, int, Array], None], cost: int = 6
-) -> None:
-    """Call work(start, stop, block) on threads. One row through one tree takes `cost` steps."""
-    in_stretches(
-        lambda start, stop: work(
-            start, stop, np.empty((len(forest.features) + 1, BLOCK), np.float32)
-        ),
-        rows.height,
-        steps=rows.height * len(forest.roots) * cost,
-        nthread=nthread,
-    )
+    """Put the keys of `count` rows side by side in the block's lines."""
+    for line, use in enumerate(forest.uses):
+        feature, missing = use >> 1, _LEAST if use & 1 else _GREATEST
+        if is_sparse(rows) or feature >= rows.width:
+            for lane in range(count):
+                block[u64(line * BLOCK + lane)] = missing
+        else:
+            for lane in range(count):
+                value = rows.values[u64((start + lane) * rows.width + feature)]
+                block[u64(line * BLOCK + lane)] = _key(value, missing)
+    for lane in range(count if is_sparse(rows) else 0):
+        for at in range(rows.starts[start + lane], rows.starts[start + lane + 1]):
+            value, use = rows.values[u64(at)], 2 * rows.features[u64(at)]
+            block[u64(forest.lines[u64(use)] * BLOCK + lane)] = _key(value, _GREATEST)
+            block[u64(forest.lines[u64(use + 1)] * BLOCK + lane)] = _key(value, _LEAST)
 
 
 _NO_LEAVES = np.empty((0, 0), np.float32)
@@ -102,10 +118,11 @@ def add_trees(
 ) -> None:
     """Add each tree's output to `margins`, in order and in float32. Fills `leaves` if given."""
 
-    def work(start: int, stop: int, block: Array) -> None:
-        _add_trees(forest, rows, start, stop, block, np.empty(BLOCK, np.uint32), margins, leaves)
+    def work(start: int, stop: int) -> None:
+        scratch = empty_block(forest), np.zeros((margins.shape[1], BLOCK), np.float32)
+        _add_trees(forest, rows, start, stop, scratch, margins, leaves)
 
-    for_blocks(forest, rows, nthread, work)
+    in_stretches(work, rows.height, steps=rows.height * len(forest.roots) * 2, nthread=nthread)
 
 
 @kernel
@@ -114,26 +131,46 @@ def _add_trees(
     rows: Rows,
     start: int,
     stop: int,
-    block: Array,
-    reached: Array,
+    scratch: tuple[Array, Array],
     margins: Array,
     leaves: Array,
 ) -> None:
+    block, sums = scratch
     for first in range(start, stop, BLOCK):
         count = min(BLOCK, stop - first)
         load_block(block, rows, first, count, forest)
+        for output in range(len(sums)):
+            for lane in range(count):
+                sums[output, lane] = margins[first + lane, output]
         for tree, root in enumerate(forest.roots):
+            own = sums[root["output"]]
+            for lane in range(0, count, 8):
+                reached = _descend(forest, root, block[u64(lane) :])
+                for i in range(8):
+                    own[u64(lane + i)] += forest.values[reached[i]]
+                for i in range(min(8, count - lane) if len(leaves) else 0):
+                    leaves[first + lane + i, tree] = forest.details[reached[i]]["number"]
+        for output in range(len(sums)):
             for lane in range(count):
-                reached[lane] = root["at"]
-            # Every row takes as many steps as the tree is deep, so there is no branch to guess.
-            for _ in range(root["depth"]):
-                for lane in range(count):
-                    step = forest.steps[reached[lane]]
-                    value = block[step["line"], lane]
-                    left = goes_left(value, step["threshold"], step["default_left"])
-                    reached[lane] = step["right"] - left
-            for lane in range(count):
-                leaf = forest.details[reached[lane]]
-                margins[first + lane, root["output"]] += leaf["value"]
-                if len(leaves):
-                    leaves[first + lane, tree] = leaf["number"]
+                margins[first + lane, output] = sums[output, lane]
+
+
+@formula
+def _descend(forest: Forest, root: Any, keys: Array) -> tuple[Any, ...]:
+    """The leaves of eight rows, which the processor follows all at once.
+
+    Each takes as many steps as the tree is deep, so there is no branch to guess. Whatever is in a
+    lane that has no row also leads to some leaf.
+    """
+    a = b = c = d = e = f = g = h = u64(root["at"])
+    for _ in range(root["depth"]):
+        a, b = _step(forest, a, keys, 0), _step(forest, b, keys, 1)
+        c, d = _step(forest, c, keys, 2), _step(forest, d, keys, 3)
+        e, f = _step(forest, e, keys, 4), _step(forest, f, keys, 5)
+        g, h = _step(forest, g, keys, 6), _step(forest, h, keys, 7)
+    return a, b, c, d, e, f, g, h
+
+
+@formula
+def _step(forest: Forest, at: int, keys: Array, lane: int) -> Any:
+    return forest.rights[at] - u64(keys[forest.offsets[at] + u64(lane)] < forest.thresholds[at])

@@ -10,7 +10,7 @@ from glassboost.histograms import Band, Histograms, bin_sums, fill
 from glassboost.jit import formula, kernel
 from glassboost.level import Sample, add_up
 from glassboost.rows import Rows
-from glassboost.splitting import Features, Pass, consider, may_beat_best
+from glassboost.splitting import Features, Pass, consider, in_order, may_beat_best
 
 
 class HistSearch:
@@ -78,13 +78,12 @@ def _search_band(
 def _scan(node: Record, sheet: Array, cuts: Cuts, way: Pass, rules: Rules) -> Sums:
     feature, _, descending = way
     start, stop = cuts.starts[feature], cuts.starts[feature + 1]
-    first, step, thresholds = (stop - 1, -1, cuts.lower) if descending else (start, 1, cuts.upper)
+    thresholds, first = (cuts.lower, stop - 1) if descending else (cuts.upper, start)
     seen = 0.0, 0.0
-    for i in range(stop - start):
-        at = first + step * i
+    for at in in_order(start, stop, descending):
         grad, hess = bin_sums(sheet, 0, at)
         seen = seen[0] + grad, seen[1] + hess
         # An empty bin only repeats the candidate before it.
-        if may_beat_best(seen, node, rules) and (grad != 0 or hess != 0 or i == 0):
+        if may_beat_best(seen, node, rules) and (grad != 0 or hess != 0 or at == first):
             consider(seen, thresholds[u64(at)], node, way, rules)
     return seen

@@ -12,7 +12,7 @@ from glassboost.gain import Sums
 from glassboost.jit import formula, kernel
 from glassboost.level import Sample
 from glassboost.machine import add_pair, prefetch
-from glassboost.rows import Rows, is_sparse
+from glassboost.rows import Rows
 from glassboost.splitting import best_of
 from glassboost.threads import count_threads, in_stretches
 
@@ -54,9 +54,12 @@ class Histograms:
         def band(first: int, stop: int) -> Band:
             size = columns.starts[stop] - columns.starts[first]
             kind = np.uint16 if starts[stop] - starts[first] <= 2**16 else np.uint32
-            arrays = np.zeros(rows.height + 1, np.uint64), np.empty(size, kind)
+            arrays = (
+                np.zeros(rows.height + 1, np.uint32 if size < 2**32 else np.uint64),
+                np.empty(size, kind),
+            )
             made = Band(first, stop, int(starts[first]), int(starts[stop]), *arrays)
-            _find_bins(made, rows, starts, lower)
+            _find_bins(made, columns, starts, lower)
             return made
 
         stretches = in_stretches(
@@ -92,22 +95,21 @@ def count_sheets(level: Array) -> int:
 
 
 @kernel
-def _find_bins(band: Band, rows: Rows, starts: Array, lower: Array) -> None:
-    free, sparse = 0, is_sparse(rows)
-    for row in range(rows.height):
-        first = rows.starts[row] if sparse else row * rows.width + band.first
-        stop = rows.starts[row + 1] if sparse else row * rows.width + band.stop
-        for at in range(first, stop):
-            value = rows.values[u64(at)]
-            feature = u64(rows.features[u64(at)] if sparse else band.first + at - first)
-            if band.first <= feature < band.stop and not np.isnan(value):
-                low, size = starts[feature], starts[feature + u64(1)] - starts[feature]
-                while size > 1:
-                    half = size >> 1
-                    low, size = low + half * (lower[u64(low + half)] <= value), size - half
-                band.bins[u64(free)] = low - band.first_bin
-                free += 1
-        band.row_starts[row + 1] = free
+def _find_bins(band: Band, columns: Columns, starts: Array, lower: Array) -> None:
+    """Find where each row ends, then fill it from there backwards, which leaves where it starts."""
+    ends = band.row_starts
+    for row in columns.rows[columns.starts[band.first] : columns.starts[band.stop]]:
+        ends[row] += 1
+    for row in range(1, len(ends)):
+        ends[row] += ends[row - 1]
+    for feature in range(band.stop - 1, band.first - 1, -1):
+        found, stop = starts[feature], starts[feature + 1]
+        for at in range(u64(columns.starts[feature]), u64(columns.starts[feature + 1])):
+            while found + 1 < stop and lower[u64(found + 1)] <= columns.values[at]:
+                found += 1
+            row = columns.rows[at]
+            ends[row] -= 1
+            band.bins[ends[row]] = found - band.first_bin
 
 
 @kernel
@@ -125,14 +127,14 @@ def fill(sheets: Array, level: Array, slot: int, sample: Sample, band: Band) -> 
     rows = sample.order[light["start"] : light["stop"]]
     for i, row in enumerate(rows):
         soon = rows[u64(min(i + 8, len(rows) - 1))]
-        prefetch(band.bins, band.row_starts[soon])
-        prefetch(band.bins, band.row_starts[soon + u64(1)])
-        prefetch(sample.gradients, 2 * soon)
-        prefetch(band.row_starts, rows[u64(min(i + 16, len(rows) - 1))])
+        prefetch(band.bins, (band.row_starts[soon],))
+        prefetch(band.bins, (band.row_starts[soon + u64(1)],))
+        prefetch(sample.gradients, (soon, 0))
+        prefetch(band.row_starts, (rows[u64(min(i + 16, len(rows) - 1))],))
         grad, hess = f64(sample.gradients[row, 0]), f64(sample.gradients[row, 1])
         sums = own[u64((grad < 0) * (sides - 1))]
         for at in range(band.row_starts[row], band.row_starts[row + u64(1)]):
-            add_pair(sums, first + u64(2) * band.bins[at], grad, hess)
+            add_pair(sums, (first + u64(2) * band.bins[at],), grad, hess)
 
     for side in range(sides if len(level) > 1 else 0):
         for at in range(first, stop):

@@ -5,9 +5,7 @@ A sum's last bits depend on its order, so rows of equal value must come out in t
 Nothing else in the engine depends on how this works.
 """
 
-import numpy as np
-
-from glassboost.floats import Array
+from glassboost.floats import Array, u64
 from glassboost.jit import formula
 
 STACK_SHAPE = (66, 3)  # a range for each level of a sort of 2³² values
@@ -15,8 +13,8 @@ _SHORT = 16  # ranges up to this length are left to the insertion sort
 
 
 @formula
-def introsort(keys: Array, rows: Array, stack: Array) -> None:
-    """Sort `keys` in place, and move `rows` along."""
+def introsort(keys: Array, rows: Array, stack: Array, spare: Array) -> None:
+    """Sort `keys` in place, and move `rows` along. `spare` has two lines longer than they are."""
     levels = 0
     while len(keys) >> (levels + 1):
         levels += 1
@@ -26,7 +24,7 @@ def introsort(keys: Array, rows: Array, stack: Array) -> None:
         start, stop, budget = stack[top, 0], stack[top, 1], stack[top, 2]
         top -= 1
         while stop - start > _SHORT and budget > 0:
-            cut = start + _partition(keys[start:stop], rows[start:stop])
+            cut = start + _partition(keys[start:stop], rows[start:stop], spare[0], spare[1])
             top, budget = top + 1, budget - 1
             stack[top, 0], stack[top, 1], stack[top, 2] = cut, stop, budget
             stop = cut
@@ -38,40 +36,45 @@ def introsort(keys: Array, rows: Array, stack: Array) -> None:
 
 @formula
 def _swap(keys: Array, rows: Array, i: int, j: int) -> None:
-    keys[i], keys[j] = keys[j], keys[i]
-    rows[i], rows[j] = rows[j], rows[i]
+    a, b = u64(i), u64(j)
+    keys[a], keys[b] = keys[b], keys[a]
+    rows[a], rows[b] = rows[b], rows[a]
 
 
 @formula
-def _partition(keys: Array, rows: Array) -> int:
-    """Hoare's partition about a median of three, which is moved to the front."""
+def _partition(keys: Array, rows: Array, large: Array, small: Array) -> int:
+    """Hoare's partition about a median of three, which is moved to the front.
+
+    Hoare swaps the k-th large key from the left with the k-th small one from the right, until they
+    cross. Listing both kinds first makes the same swaps without a branch on every key.
+    """
     a, b, c = 1, len(keys) >> 1, len(keys) - 1
     if keys[a] < keys[b]:
         median = b if keys[b] < keys[c] else c if keys[a] < keys[c] else a
     else:
         median = a if keys[a] < keys[c] else c if keys[b] < keys[c] else b
-    low, high, pivot = 0, median, keys[median]
-    _swap(keys, rows, low, high)
-    high = len(keys)
-    while True:
-        low, high = low + 1, high - 1
-        while keys[np.uint64(low)] < pivot:
-            low += 1
-        while pivot < keys[np.uint64(high)]:
-            high -= 1
-        if low >= high:
-            return low
-        _swap(keys, rows, low, high)
+    _swap(keys, rows, 0, median)
+    pivot, larges, smalls, small[0] = keys[0], u64(0), u64(0), 0
+    for at in range(1, len(keys)):
+        key = keys[u64(at)]
+        large[larges] = small[smalls + u64(1)] = at
+        larges, smalls = larges + u64(key >= pivot), smalls + u64(key <= pivot)
+    large[larges] = small[smalls + u64(1)] = len(keys)
+    k = u64(0)
+    while large[k] < small[smalls - k]:
+        _swap(keys, rows, large[k], small[smalls - k])
+        k += u64(1)
+    return int(min(large[k], small[smalls + u64(1) - k]))
 
 
 @formula
 def _insertion_sort(keys: Array, rows: Array) -> None:
     for hole in range(1, len(keys)):
-        key, row = keys[hole], rows[hole]
-        while hole > 0 and key < keys[hole - 1]:
-            keys[hole], rows[hole] = keys[hole - 1], rows[hole - 1]
+        key, row = keys[u64(hole)], rows[u64(hole)]
+        while hole > 0 and key < keys[u64(hole - 1)]:
+            keys[u64(hole)], rows[u64(hole)] = keys[u64(hole - 1)], rows[u64(hole - 1)]
             hole -= 1
-        keys[hole], rows[hole] = key, row
+        keys[u64(hole)], rows[u64(hole)] = key, row
 
 
 @formula

@@ -51,4 +51,4 @@ def kernel(function: Function) -> Function:
 
 def formula(function: Function) -> Function:
     """Compile a function into the kernels that call it. From Python it runs as plain Python."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

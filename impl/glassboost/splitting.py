@@ -27,6 +27,11 @@ class Features(NamedTuple):
 
 
 @formula
+def in_order(start: int, stop: int, descending: bool) -> range:
+    return range(stop - 1, start - 1, -1) if descending else range(start, stop, 1)
+
+
+@formula
 def may_beat_best(seen: Sums, node: Record, rules: Rules) -> bool:
     """A test without division that spares nearly all candidates the real formula.
 

@@ -1,90 +1,61 @@
 """SHAP values and their interactions, exactly, by one walk of each tree (TreeSHAP as an integral).
 
-Let each feature be known with probability t. A row then reaches a leaf with probability
-P(t) = Π q(t), one factor q = z + (o − z)·t for each feature on the path: z is the share of
-cover that passes the feature's tests, and o is 1 if the row passes them, else 0. With the slope
-s = (o − z)/q, a leaf of value v gives feature i the Shapley value ∫ v·P·sᵢ dt, and the pair (i, j)
-the interaction ½∫ v·P·sᵢ·sⱼ dt, over 0 ≤ t ≤ 1 (Owen 1972). These are polynomials of degree below
-the tree's depth, so Gauss–Legendre quadrature at half that many points has no error.
+Let each feature i be known with probability tᵢ, and let V be a tree's expected output for a row.
+The Shapley value of i is ∫ ∂V/∂tᵢ dt, and the interaction of i and j is ½∫ ∂²V/∂tᵢ∂tⱼ dt, along
+t₁ = t₂ = … = t from 0 to 1 (Owen 1972). These are polynomials of degree below the tree's depth, so
+Gauss–Legendre quadrature at half that many points has no error.
 
-Going down, each edge updates P and notes how it changes its feature's slope. Coming back up, Σ v·P
-over the leaves below is known, and the edge is credited with its change of slope times that sum.
+A node sends a row to a child with probability z + e·τ. Here z is the child's share of the cover; e
+is 1 − z if the row's value leads there, else −z; and τ is the chance that the feature is known. At
+first τ = t. Below earlier tests of the feature, which a share z₀ passes, τ = t/(z₀ + (1 − z₀)·t),
+and e = 0 for a row that fails them.
+
+Going down, the walk multiplies these into P, the chance to reach a node. Coming back up, it has the
+children's V, and with D = Σ e·V the node's own is Σ z·V + τ·D. Its feature is credited with P·D·τ′.
 """
 
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from glassboost.floats import Array, f64
-from glassboost.forest import BLOCK, Forest, for_blocks, load_block
+from glassboost.floats import Array, f32
+from glassboost.forest import BLOCK, Forest, empty_block, load_block
 from glassboost.jit import formula, kernel
+from glassboost.lanes import LANES, load, spread, store, where_less
 from glassboost.rows import Rows
-from glassboost.tree import goes_left
-
-#: The edge that leads to a node on the current path.
-EDGE = np.dtype([("node", "i8"), ("line", "i8"), ("children_done", "i8"), ("share", "f8")])
+from glassboost.threads import in_stretches
+from glassboost.tour import Tour, plan_tour
 
 
 class Path(NamedTuple):
-    """The walk's state at each depth. The last axis has a lane for each row of the block."""
+    """The walk's state at each depth. The last axis has a lane for each row."""
 
-    edges: Array
-    passes: Array  # o, for the edge's feature
-    reach: Array  # P at each point
-    slope_change: Array  # at each point
-    below: Array  # Σ v·P over the leaves done so far, at each point
-
-
-@cache
-def _quadrature(most_points: int) -> Array:
-    """[n, 0] holds the points and [n, 1] the weights of the n-point rule on [0, 1]."""
-    rules = np.zeros((most_points + 1, 2, most_points))
-    for n in range(1, most_points + 1):
-        points, weights = np.polynomial.legendre.leggauss(n)
-        rules[n, :, :n] = (points + 1) / 2, weights / 2
-    return rules
+    nodes: Array  # the place in the tour of the node at this depth
+    passes: Array  # by side: 1 if the row passes this test and the feature's earlier ones, else 0
+    pull: Array  # by side: e
+    reach: Array  # by point: P
+    below: Array  # by side and point: the V of a child that is no leaf
+    slope: Array  # by point, for interactions: (z + e·τ)′/(z + e·τ) of the step to this node
+    terms: Array  # by point, for interactions: what the node has just been credited
 
 
 def explain(forest: Forest, rows: Rows, base: Array, nthread: int, *, pairs: bool) -> Array:
     """Values as (rows, outputs, features + 1), with the bias last. `pairs` repeats that axis."""
-    size, used = len(forest.lines) + 1, len(forest.features)
-    depth = int(forest.roots["depth"].max(initial=0))
-    quadrature = _quadrature((min(depth, used) + 1) // 2)
-    partners = used if pairs else 1
-    lanes = max(1, min(BLOCK, rows.height, 2**22 // max(1, used * partners)))  # ≤ 32 MB of credit
+    size = len(forest.lines) // 2 + 1
     result = np.zeros((*base.shape, size, size if pairs else 1), np.float32)
+    tour, expected = plan_tour(forest, base.shape[1], pairs=pairs)
+    depths, points = forest.roots["depth"].max(initial=0) + 1, tour.known.shape[1]
 
-    def work(start: int, stop: int, block: Array) -> None:
-        at_points = np.ones((3, depth + 1, quadrature.shape[2], lanes))
-        path = Path(np.zeros(depth + 1, EDGE), np.ones((depth + 1, lanes), bool), *at_points)
-        credit = np.zeros((used, partners, lanes))
-        _explain(forest, rows, start, stop, block, quadrature, path, credit, result)
+    def work(start: int, stop: int) -> None:
+        shapes = (2,), (2,), (points,), (2, points), (points,), (points,)
+        arrays = (np.ones((depths, *shape, LANES), np.float32) for shape in shapes)
+        path = Path(np.zeros(depths, np.uint64), *arrays)
+        credit = np.zeros((len(tour.accounts), BLOCK), np.float32)
+        _explain(forest, rows, start, stop, empty_block(forest), tour, path, credit, result)
 
-    for_blocks(forest, rows, nthread, work, cost=200)
-    expected = np.zeros(base.shape[1])
-    _add_expected_values(forest, np.zeros(len(forest.steps)), expected)
+    in_stretches(work, rows.height, steps=rows.height * len(forest.values) // 2, nthread=nthread)
     result[:, :, -1, -1] = base + expected
     return result if pairs else result[..., 0]
-
-
-@formula
-def _cover_share(forest: Forest, parent: int, child: int) -> float:
-    cover: float = f64(forest.details[parent]["cover"])
-    return float(forest.details[child]["cover"] / cover) if cover > 0 else 0.5
-
-
-@kernel
-def _add_expected_values(forest: Forest, means: Array, expected: Array) -> None:
-    for at in range(len(means) - 1, -1, -1):
-        right: Any = np.int64(forest.steps[at]["right"])
-        if right <= at:
-            means[at] = forest.details[at]["value"]
-        else:
-            for child in (right - 1, right):
-                means[at] += _cover_share(forest, at, child) * means[child]
-    for root in forest.roots:
-        expected[root["output"]] += means[root["at"]]
 
 
 @kernel
@@ -94,112 +65,93 @@ def _explain(
     start: int,
     stop: int,
     block: Array,
-    quadrature: Array,
+    tour: Tour,
     path: Path,
     credit: Array,
     result: Array,
 ) -> None:
-    used, partners, lanes = credit.shape
-    for first in range(start, stop, lanes):
-        count = min(lanes, stop - first)
+    for first in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - first)
         load_block(block, rows, first, count, forest)
         for output in range(result.shape[1]):
-            for root in forest.roots:
-                if root["output"] == output and root["depth"] > 0:
-                    n = (min(root["depth"], used) + 1) >> 1
-                    path.edges[0]["node"], path.edges[0]["children_done"] = root["at"], 0
-                    _walk(forest, block, quadrature[n, 0, :n], quadrature[n, 1, :n], path, credit)
-            for i in range(used):
-                for j in range(partners):
-                    partner = forest.features[j] if result.shape[3] > 1 else 0
-                    for lane in range(count):
-                        value = _settle(credit, i, j, lane)
-                        result[first + lane, output, forest.features[i], partner] = value
-            credit.fill(0.0)
+            for tree, root in enumerate(forest.roots):
+                for lane in range(0, count if root["output"] == output else 0, LANES):
+                    _walk(tour, tree, block, lane, path, credit)
+            for account, (i, j) in enumerate(tour.accounts):
+                for lane in range(count):
+                    _settle(result[first + lane, output], i, j, credit[account, lane])
+            credit.fill(0)
 
 
 @formula
-def _settle(credit: Array, i: int, j: int, lane: int) -> float:
+def _settle(result: Array, i: int, j: int, credit: float) -> None:
     """A pair shares its credit equally. A feature's own entry is what its pairs leave over."""
-    value: float = credit[i, j, lane]
-    if credit.shape[1] == 1:
-        return value
-    if i != j:
-        return float(value + credit[j, i, lane]) / 2
-    for other in range(len(credit)):
-        if other != i:
-            value -= (credit[i, other, lane] + credit[other, i, lane]) / 2
-    return value
+    if i == j:
+        result[i, i if result.shape[1] > 1 else 0] += credit
+    else:
+        result[i, j] = result[j, i] = half = credit * f32(0.5)
+        result[i, i] -= half
+        result[j, j] -= half
 
 
 @formula
-def _walk(
-    forest: Forest, block: Array, points: Array, weights: Array, path: Path, credit: Array
-) -> None:
-    depth = 0
-    while depth > 0 or path.edges[0]["children_done"] < 2:
-        edge = path.edges[depth]
-        is_leaf = forest.steps[edge["node"]]["right"] == edge["node"]
-        if is_leaf or edge["children_done"] == 2:
-            value = f64(forest.details[edge["node"]]["value"]) if is_leaf else 1.0
-            _go_up(path, depth, path.reach if is_leaf else path.below, value, weights, credit)
-            depth -= 1
-            path.edges[depth]["children_done"] += 1
-        else:
-            depth += 1
-            _go_down(forest, block, path, depth, points)
+def _walk(tour: Tour, tree: int, block: Array, lane: int, path: Path, credit: Array) -> None:
+    points = tour.points[tree]
+    for at in range(tour.starts[tree], tour.starts[tree + 1]):
+        node = tour.nodes[at]
+        depth = node["depth"]
+        path.nodes[depth] = at
+        passed = load(path.passes, (node["earlier"], node["earlier_side"], 0))
+        left = where_less(block, (node["offset"] + lane,), node["threshold"], passed)
+        right = passed - left
+        store(path.passes, (depth, 0, 0), left)
+        store(path.passes, (depth, 1, 0), right)
+        shares, others = node["shares"], node["others"]
+        store(path.pull, (depth, 0, 0), left * others[0] - right * shares[0])
+        store(path.pull, (depth, 1, 0), right * others[1] - left * shares[1])
+        if depth > 1:
+            _go_down(tour, path, depth, node["side"], points)
+        for done in range(node["finishes"]):
+            _go_up(tour, path, depth - done, points, lane, credit)
 
 
 @formula
-def _go_down(forest: Forest, block: Array, path: Path, depth: int, points: Array) -> None:
-    above, edge = path.edges[depth - 1], path.edges[depth]
-    step, to_left = forest.steps[above["node"]], above["children_done"] == 0
-    edge["node"], edge["line"], edge["children_done"] = step["right"] - to_left, step["line"], 0
-
-    # A feature met before has its factor replaced. Depth 0 stands for z = o = 1, a factor of 1.
-    earlier = depth - 1
-    while earlier > 0 and path.edges[earlier]["line"] != edge["line"]:
-        earlier -= 1
-    share = _cover_share(forest, above["node"], edge["node"])
-    z_before = path.edges[earlier]["share"] if earlier else 1.0
-    z = edge["share"] = z_before * share
-
-    values, passed, passes = block[step["line"]], path.passes[earlier], path.passes[depth]
-    threshold, default_left = step["threshold"], step["default_left"] != 0
-    for lane in range(len(passes)):
-        passes[lane] = passed[lane] & (goes_left(values[lane], threshold, default_left) == to_left)
-
-    for k, t in enumerate(points):
-        # A row passes, fails here, or had failed before: three cases, worked out once for all rows.
-        q_before, q = z_before + (1 - z_before) * t, z + (1 - z) * t
-        slope_before = (1 - z_before) / q_before
-        pass_factor, pass_change = q / q_before, (1 - z) / q - slope_before
-        fail_factor, fail_change = z * (1 - t) / q_before, -1 / (1 - t) - slope_before
-        reach_above, reach = path.reach[depth - 1, k], path.reach[depth, k]
-        change, below = path.slope_change[depth, k], path.below[depth, k]
-        for lane in range(len(passes)):
-            on, was_on = passes[lane], passed[lane]
-            factor = pass_factor if on else fail_factor if was_on else share
-            reach[lane] = reach_above[lane] * factor
-            change[lane] = pass_change if on else fail_change if was_on else 0.0
-            below[lane] = 0.0
+def _go_down(tour: Tour, path: Path, depth: int, side: int, points: int) -> None:
+    parent = path.nodes[depth - 1]
+    share, pull = tour.nodes[parent]["shares"][side], load(path.pull, (depth - 1, side, 0))
+    for k in range(points):
+        chance = share + pull * tour.known[parent, k]
+        store(path.reach, (depth, k, 0), load(path.reach, (depth - 1, k, 0)) * chance)
+        if len(tour.pair_accounts):
+            # Where the chance is 0 so is P, which this is multiplied by.
+            store(path.slope, (depth, k, 0), pull * tour.rate[parent, k] / (chance + 1e-30))
 
 
 @formula
-def _go_up(
-    path: Path, depth: int, sums: Array, value: float, weights: Array, credit: Array
-) -> None:
-    """Credit the edge with `value` times `sums`, which is Σ v·P over the leaves below it."""
-    line, pairs = path.edges[depth]["line"], credit.shape[1] > 1
-    own = credit[line, line if pairs else 0]
-    for k, weight in enumerate(weights):
-        reach, change = sums[depth, k], path.slope_change[depth, k]
-        below_parent, scale = path.below[depth - 1, k], weight * value
-        for lane in range(len(own)):
-            below_parent[lane] += value * reach[lane]
-            own[lane] += scale * reach[lane] * change[lane]
-        for above in range(1, depth if pairs else 0):
-            if path.edges[above]["line"] != line:
-                shared, other = credit[line, path.edges[above]["line"]], path.slope_change[above, k]
-                for lane in range(len(own)):
-                    shared[lane] += scale * reach[lane] * change[lane] * other[lane]
+def _go_up(tour: Tour, path: Path, depth: int, points: int, lane: int, credit: Array) -> None:
+    at = path.nodes[depth]
+    node = tour.nodes[at]
+    left_pull, right_pull = load(path.pull, (depth, 0, 0)), load(path.pull, (depth, 1, 0))
+    shares, values, is_leaf = node["shares"], node["values"], node["is_leaf"]
+    earned = spread(0)
+    for k in range(points):
+        left = spread(values[0]) if is_leaf[0] else load(path.below, (depth, 0, k, 0))
+        right = spread(values[1]) if is_leaf[1] else load(path.below, (depth, 1, k, 0))
+        change = left_pull * left + right_pull * right
+        expected = left * shares[0] + right * shares[1] + change * tour.known[at, k]
+        store(path.below, (depth - 1, node["side"], k, 0), expected)
+        rate = tour.rate[at, k] * tour.weights[points, k]
+        term = load(path.reach, (depth, k, 0)) * change * rate
+        earned = earned + term
+        if len(tour.pair_accounts):
+            store(path.terms, (depth, k, 0), term)
+    store(credit, (node["account"], lane), load(credit, (node["account"], lane)) + earned)
+
+    for above in range(1, depth if len(tour.pair_accounts) else 0):
+        partner = tour.nodes[path.nodes[above]]["feature"]
+        if partner != node["feature"]:
+            account, shared = tour.pair_accounts[node["feature"], partner], spread(0)
+            for k in range(points):
+                term = load(path.terms, (depth, k, 0))
+                shared = shared + term * load(path.slope, (above + 1, k, 0))
+            store(credit, (account, lane), load(credit, (account, lane)) + shared)
