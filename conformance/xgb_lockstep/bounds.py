@@ -10,6 +10,7 @@ EPS = 2.0**-23
 """One float32 step, relative to the value: twice the most that one rounding can lose."""
 TINY = 2.0**-149
 """The same for denormals."""
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 _LOGISTIC = {"reg:logistic", "binary:logistic", "binary:logitraw"}
 _EXPONENTIAL = {"count:poisson", "reg:gamma", "reg:tweedie"}

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from lockstep_spec import Array, Case, Step, Trace
 from lockstep_spec.arrays import as_float32
@@ -102,7 +102,8 @@ class Match:
         """`position` is how much of the random stream was used before this tree."""
         gradients = self.gradients(step, output, drift, given)
         sample = self.sampler.sample(position, gradients.hess)
-        return Ground(self._features, gradients, sample, self._first_sample)
+        elsewhere = cache(partial(self.sampler.sample_elsewhere, position, gradients.hess))
+        return Ground(self._features, gradients, sample, self._first_sample, elsewhere)
 
     @cached_property
     def _features(self) -> Features:

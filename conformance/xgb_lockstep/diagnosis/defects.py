@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from xgb_lockstep.bounds import FLOAT32_MAX
 from xgb_lockstep.diagnosis.cause import Cause
 from xgb_lockstep.referee.audit import Aspect, Audit
-
-FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def defect_at(reference: Audit, node: int) -> Cause | None:

@@ -52,7 +52,11 @@ class Exhibit:
         """Leaves out what the referee would hold against xgboost as well."""
         for fault in audit.faults(aspect, nodes or None):
             shared = fault.node in self.comparison.agreed
-            if not (shared and self.plain_audit.fault(aspect, fault.node)):
+            if shared and self.plain_audit.fault(aspect, fault.node):
+                continue
+            # There is no right place for the threshold of a wrong split.
+            audits = (audit, self.plain_audit) if aspect is Aspect.PLACEMENT else ()
+            if not (audits and all(each.fault(Aspect.CHOICE, fault.node) for each in audits)):
                 yield fault
 
     def is_reproduced(self, causes: Explanation, aspect: Aspect) -> bool:

@@ -211,6 +211,12 @@ SAMPLING_CAUSES = (
         "The first tree's sample is used again; xgboost draws rows and columns anew for each tree.",
         lambda ground: ground.first_sample,
     ),
+    *_resampled(
+        "random-stream-of-another-release",
+        "Rows are drawn as in another xgboost release: up to 3.2, each tree takes one more number "
+        "from the random stream.",
+        lambda ground: ground.sample_elsewhere(),
+    ),
     *_resampled("sampling-ignored", "Rows or columns are not sampled at all.", _everything),
 )
 GROWTH_CAUSES = (

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from lockstep_spec import Array, Check, Tree
-from xgb_lockstep.bounds import EPS, placement_error
+from xgb_lockstep.bounds import EPS, FLOAT32_MAX, placement_error
 from xgb_lockstep.referee.ground import Ground
 from xgb_lockstep.referee.merit import Estimate, Scales, Spot
 from xgb_lockstep.referee.options import (
@@ -257,4 +257,6 @@ class Audit(Referee):
             return True
         deducted = self.rules.gamma if self.rules.gamma_in_reported_gain else 0.0
         gain = self.own_gain(node)
+        if gain.most > FLOAT32_MAX and tree.gain[node] == np.inf:  # Trees hold float32.
+            return True
         return Estimate(gain.value - deducted, gain.error + EPS * deducted).admits(tree.gain[node])

@@ -74,3 +74,5 @@ class Ground:
     sample: Sample
     first_sample: Sample
     """That of the model's first tree."""
+    sample_elsewhere: Callable[[], Sample]
+    """This tree's in the releases on the other side of 3.3, where the random stream changed."""

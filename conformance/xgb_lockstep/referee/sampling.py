@@ -81,6 +81,14 @@ class Sampler:
         levels = min(self._max_depth + 1, DEEPEST_LEVEL) if self._level < 1 else 1
         return Sample(rows, [choose(features, self._level) for _ in range(levels)])
 
+    def sample_elsewhere(self, position: int, hess: Array) -> Sample:
+        """Up to 3.2 each tree takes one more number, even if it samples only rows."""
+        if self._hist or self.samples_columns:
+            return self.sample(position, hess)
+        spare = not self._release.seeds_each_column_draw
+        trees = position // (2 * len(hess) + spare)
+        return self.sample(position - trees if spare else position + trees, hess)
+
     def _stream_at(self, position: int) -> np.random.MT19937:
         if position < self._drawn:
             self._stream, self._drawn = _generator(self._seed), 0

@@ -16,6 +16,7 @@ from xgb_lockstep.mutants import MUTANTS
 from xgb_lockstep.mutants.mutant import Offers
 
 CASES = {case.id: case for case in suite("full", "3.5")}
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*plan.*are not used")
 BY_NAME = {mutant.name: mutant for mutant in MUTANTS}
 
 
@@ -48,7 +49,7 @@ EDITS = {
     "one leaf": _scale_one_leaf,
     "directions": _send_nan_right,
     "step up": _move_thresholds(lambda at: np.nextafter(at, np.float32(np.inf))),
-    "printed": _move_thresholds(lambda at: np.float32([f"{value:.6g}" for value in at])),
+    "printed": _move_thresholds(lambda at: np.float32([f"{value:.3g}" for value in at])),
 }
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 ROOT = Path(__file__).parents[3]
-GAIN = "left + right - parent"
+GAIN = "left_score + right_score"
 
 
 def test_the_wheel_runs_and_an_edit_to_the_gain_fails_it_despite_a_warm_cache(tmp_path):
