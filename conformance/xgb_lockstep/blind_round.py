@@ -78,6 +78,8 @@ class Round:
 
     def explanations(self, known: Explanation, suspects: list[GrowthCause]) -> list[Explanation]:
         """The smallest extensions of the known causes that fit."""
+        if not np.isfinite(self._added).all():
+            return []
         ground, rules = self._grounds[0], self._match.reference_rules
         suspects = [cause for cause in suspects if cause.change(ground, rules)]
 
