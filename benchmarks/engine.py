@@ -9,6 +9,7 @@ from typing import Annotated
 
 import numpy as np
 import races
+import studies
 import typer
 import xgboost
 from scipy import sparse
@@ -18,6 +19,8 @@ from lockstep_fixtures.user_data import ReadOptions, case_from_file
 
 TRAINING = {"exact": races.training, "hist": races.hist_training}
 ANSWERING = ("predict", "inplace", "one-row", "shap", "interactions")
+STUDIES = ("memory", "growth", "shap-error", "hist-loss")
+KINDS = [*TRAINING, *ANSWERING, *STUDIES]
 
 
 def read(source: str) -> Data:
@@ -54,9 +57,7 @@ def line_up(
 
 
 def main(
-    kinds: Annotated[
-        list[str] | None, typer.Argument(help=f"Any of {', '.join([*TRAINING, *ANSWERING])}.")
-    ] = None,
+    kinds: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(KINDS)}.")] = None,
     text: Annotated[str, typer.Option("-k", help="Only shapes whose name holds this.")] = "",
     threads: Annotated[list[int] | None, typer.Option(help="Repeatable. [default: 1, 2]")] = None,
     held_out: Annotated[bool, typer.Option(help="The shapes that were not tuned to.")] = False,
@@ -68,13 +69,23 @@ def main(
 ) -> None:
     """Time both libraries in turns, check that they agree, and print xgboost's time over ours."""
     clock = time.process_time if cpu_time else time.perf_counter
-    known = [*TRAINING, *ANSWERING]
-    if unknown := set(kinds or ()) - set(known):
-        raise typer.BadParameter(f"{unknown.pop()} is none of {', '.join(known)}")
+    kinds = kinds or KINDS
+    if unknown := set(kinds) - set(KINDS):
+        raise typer.BadParameter(f"{unknown.pop()} is none of {', '.join(KINDS)}")
+    if "memory" in kinds:
+        studies.memory()
+    if "growth" in kinds:
+        studies.growth(clock, repeats)
+    if "shap-error" in kinds:
+        studies.shap_error()
+    if "hist-loss" in kinds:
+        studies.hist_loss([read(source) for source in data or ()])
+    if set(kinds) <= set(STUDIES):
+        return
     for count in threads or ([1] if cpu_time else [1, 2]):
         print(f"xgboost {xgboost.__version__}, {count} thread(s): xgboost, glassboost, ratio")
         ratios = defaultdict(list)
-        for race in line_up(kinds or known, text, count, held_out, data or []):
+        for race in line_up(kinds, text, count, held_out, data or []):
             theirs, ours = races.run(race, repeats, clock)
             ratios[race.kind].append(theirs / ours)
             times = f"{theirs * 1e3:9.1f} ms {ours * 1e3:9.1f} ms {theirs / ours:6.1f}x"

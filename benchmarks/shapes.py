@@ -81,9 +81,13 @@ class Shape:
     def make(self) -> Data:
         rng = np.random.default_rng(0)
         X = self.table(rng, self.rows, self.columns)
-        head = X[:, :40].toarray() if sparse.issparse(X) else np.nan_to_num(np.asarray(X)[:, :40])
-        signal = head @ (rng.normal(size=head.shape[1]) / np.arange(1, head.shape[1] + 1) ** 0.5)
-        signal += np.sin(2 * head[:, 0]) + head[:, 1] * head[:, 2]
+        table = X[:, :40].toarray() if sparse.issparse(X) else np.asarray(X)[:, :40]
+        # Column by column, so that making the labels sets no peak of memory.
+        signal = sum(
+            np.nan_to_num(x) * rng.normal() / (i + 1) ** 0.5 for i, x in enumerate(table.T)
+        )
+        first, second, third = np.nan_to_num(table[:, :3]).T
+        signal += np.sin(2 * first) + second * third
         y = signal / signal.std() + 0.5 * rng.normal(size=self.rows)
         objective = self.params.get("objective", "")
         if objective.startswith(("binary", "multi", "count")):
@@ -140,4 +144,11 @@ MODELS = [
     Shape("depth 3, NaN", with_nan, 20_000, 30, 200, {"max_depth": 3}),
     Shape("5 classes, pandas", frame, 10_000, 20, 20, CLASSES),
     Shape("sparse", scattered, 20_000, 200, 50, LOGISTIC),
+]
+
+#: For peak memory.
+LARGE = [
+    Shape("continuous", continuous, 1_000_000, 30, 2),
+    Shape("depth 12", continuous, 1_000_000, 30, 1, {"max_depth": 12}),
+    Shape("sparse", scattered, 200_000, 100_000, 2),
 ]

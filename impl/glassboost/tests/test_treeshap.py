@@ -43,6 +43,17 @@ def enumerated(booster, X):
     return values, pairs
 
 
+def errors(ours, X):
+    """The engine's largest error and xgboost's: of the values, then of the interactions."""
+    theirs = xgboost.Booster({"nthread": 1}, model_file=ours.save_raw())
+    for how, exact in zip(("pred_contribs", "pred_interactions"), enumerated(ours, X), strict=True):
+        no_bias = tuple(map(slice, exact.shape))
+        yield tuple(
+            abs(booster.predict(library.DMatrix(X), **{how: True})[no_bias] - exact).max()
+            for booster, library in ((ours, glassboost), (theirs, xgboost))
+        )
+
+
 @pytest.mark.parametrize(("depth", "rounds", "offset"), [(3, 60, 0), (6, 10, 100), (25, 2, 0)])
 def test_is_as_accurate_as_xgboost(depth, rounds, offset):
     rng = np.random.default_rng(depth)
@@ -50,16 +61,9 @@ def test_is_as_accurate_as_xgboost(depth, rounds, offset):
     y = offset + X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2]) + rng.normal(size=400)
     X[rng.random(X.shape) < 0.1] = np.nan
     params = {"max_depth": depth, "lambda": 0, "base_score": 0}
-    ours = train(params, glassboost.DMatrix(X, y), rounds)
-    theirs = xgboost.Booster({"nthread": 1}, model_file=ours.save_raw())
-    X = X[:70]
-    for how, exact in zip(("pred_contribs", "pred_interactions"), enumerated(ours, X), strict=True):
-        no_bias = tuple(map(slice, exact.shape))
-        our_error, their_error = (
-            abs(booster.predict(library.DMatrix(X), **{how: True})[no_bias] - exact).max()
-            for booster, library in ((ours, glassboost), (theirs, xgboost))
-        )
-        assert our_error <= 2 * their_error < 1e-2
+    booster = train(params, glassboost.DMatrix(X, y), rounds)
+    for ours, theirs in errors(booster, X[:70]):
+        assert ours <= 2 * theirs < 1e-2
 
 
 @pytest.mark.parametrize("seed", range(12))
