@@ -13,6 +13,7 @@ import numpy as np
 
 from lockstep_spec import Case, Finding
 from lockstep_spec.evidence import Reproducer
+from lockstep_spec.result import UNEXPLAINED
 
 _WIDTH = 88
 _FUNCTIONS = ("custom_objective", "scenario")
@@ -38,7 +39,8 @@ def reproducer(case: Case, candidate_spec: str, finding: Finding | None) -> Repr
     """`finding` is None for a failure that has none, such as a crash."""
     arguments = {"id": _literal(case.id)}
     if finding is not None:
-        arguments["description"] = _literal(f"{finding.check}: {finding.cause}")
+        place = f"{finding.check}: " * (finding.cause_id == UNEXPLAINED)
+        arguments["description"] = _literal(place + finding.cause)
     for name in _ARRAYS:
         if (array := getattr(case, name)) is not None:
             arguments[name] = f"np.array({_listed(array.astype(float).tolist())})"

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lockstep_spec import Case, CaseResult, Check, Finding, InputError, Verdict
+from lockstep_spec.result import UNEXPLAINED
 from xgb_lockstep import reductions
 from xgb_lockstep.candidate import Candidate
 from xgb_lockstep.lockstep import check_case
 from xgb_lockstep.reductions import Reduction
 
+_CHOICE_CHECKS = (Check.SPLITS, Check.THRESHOLDS, Check.DEFAULT_DIRECTIONS)
 _SIZE = (
     reductions.fewer_rounds,
     reductions.plainer_input,
@@ -29,7 +31,7 @@ _POLISH = (
 
 
 def shrink(case: Case, candidate: Candidate, finding: Finding, seconds: float) -> Case:
-    """The smallest case found in the time that has the finding's verdict, check and cause.
+    """The smallest case found in the time that has a finding of the same kind.
 
     A step that brings in a failure which the case did not have is not taken.
     """
@@ -84,7 +86,9 @@ def shrink_while(case: Case, holds: Callable[[Case], bool], seconds: float) -> C
 
 
 def _kind(finding: Finding) -> tuple[Verdict, Check, str]:
-    return finding.verdict, finding.check, finding.cause_id
+    """A wrong choice of split shows as another feature only while there is another to choose."""
+    named_choice = finding.cause_id != UNEXPLAINED and finding.check in _CHOICE_CHECKS
+    return finding.verdict, Check.SPLITS if named_choice else finding.check, finding.cause_id
 
 
 def _causes(result: CaseResult) -> set[str]:

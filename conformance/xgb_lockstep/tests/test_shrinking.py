@@ -33,9 +33,7 @@ def test_a_case_shrinks_and_keeps_its_cause(mutant, case_id, cause):
     with Candidate(f"xgb_lockstep.mutants:{mutant}") as candidate:
         [finding] = (f for f in divergences(CASES[case_id], candidate) if f.cause_id == cause)
         small = shrink(CASES[case_id], candidate, finding, AMPLE_SECONDS)
-        assert (finding.check, cause) in [
-            (f.check, f.cause_id) for f in divergences(small, candidate)
-        ]
+        assert cause in [f.cause_id for f in divergences(small, candidate)]
     assert len(small.X) <= 8
     assert (small.X.shape[1], small.rounds) == (1, 1)
 
