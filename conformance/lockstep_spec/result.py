@@ -79,6 +79,8 @@ class CaseResult:
     findings: list[Finding] = field(default_factory=list)
     """Divergences in the order met, then ties."""
     rounds: list[RoundResult] = field(default_factory=list)
+    margin_distance: float = 0.0
+    """After ties, the most that a row's margin differs from that of the reference's own model."""
     reference: str = "xgboost"
     """The library that is taken to be right."""
     description: str = ""

@@ -64,6 +64,8 @@ class BlindLockstep:
         if final.diverged:
             ledger.note(NO_SHAP, Check.SHAP)
             self._account_for(final)
+            if ledger.result.checks[Check.PREDICTIONS].verdict is Verdict.TIE:
+                ledger.result.margin_distance = final.largest
         else:
             ledger.tally(Check.PREDICTIONS, final.result)
             trees, intercept = trace.trees, trace.intercept

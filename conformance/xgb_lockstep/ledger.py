@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields
 
 from lockstep_spec import CaseResult, Check, CheckResult, Finding, Verdict
-from lockstep_spec.result import Divergence, RoundResult
+from lockstep_spec.result import UNEXPLAINED, Divergence, RoundResult
 from lockstep_spec.verdict import TREE_CHECKS, worst
 from xgb_lockstep.checks.numbers import add
 from xgb_lockstep.diagnosis.cause import Explanation
@@ -58,14 +58,26 @@ class Ledger:
             finding.rounds.append(round_)
         self.tally(finding.check, CheckResult(finding.verdict))
 
+    def join_unexplained(self) -> None:
+        """Findings in trees whose causes were withdrawn are no longer known to be separate."""
+        keys = [
+            key
+            for key in sorted(self.findings, key=self._order)
+            if self.findings[key].cause_id == UNEXPLAINED
+            and self.findings[key].check in TREE_CHECKS
+        ]
+        for later in map(self.findings.pop, keys[1:]):
+            first = self.findings[keys[0]]
+            first.rounds = sorted({*first.rounds, *later.rounds})
+            first.occurrences = max(first.occurrences, later.occurrences, len(first.rounds))
+
+    def _order(self, key: str) -> tuple[int, ...]:
+        finding = self.findings[key]
+        return -finding.verdict.gravity, key != INTERCEPT, finding.round, _STAGES[finding.check]
+
     def close(self) -> CaseResult:
         result = self.result
-
-        def order(key: str) -> tuple[int, ...]:
-            finding = self.findings[key]
-            return -finding.verdict.gravity, key != INTERCEPT, finding.round, _STAGES[finding.check]
-
-        result.findings = [self.findings[key] for key in sorted(self.findings, key=order)]
+        result.findings = [self.findings[key] for key in sorted(self.findings, key=self._order)]
         for finding in result.findings:
             finding.id = f"{result.id}:{finding.check}:{finding.cause_id}"
         if result.findings and (first := result.findings[0]).verdict is Verdict.DIVERGED:

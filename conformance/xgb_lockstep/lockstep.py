@@ -5,7 +5,6 @@ import time
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from xgb_lockstep.checks.bits import demand_same_bits
 from xgb_lockstep.checks.finished import check_finished
 from xgb_lockstep.checks.scenario import check_scenario
 from xgb_lockstep.diagnosis.investigator import Investigator, Jury
-from xgb_lockstep.diagnosis.rivals import Test, name_causes, richer_cases
+from xgb_lockstep.diagnosis.rivals import Witness, name_causes, richer_cases
 from xgb_lockstep.ledger import INTERCEPT, Ledger
 from xgb_lockstep.match import Match
 from xgb_lockstep.process import CandidateError, CandidateRaised, Unsupported
@@ -38,14 +37,13 @@ def check_case(
     ledger = _judge(case, candidate, source)
     ledger.result.output = candidate.take_output()
     if suspect is not None:
-        name_causes(ledger, lambda causes: suspect in (cause.id for cause in causes))
+        name_causes(ledger, lambda: Witness(lambda causes: suspect in (c.id for c in causes)))
     elif source.live and case.scenario is None:
         _date_late_findings(ledger, case, candidate, source)
-        examination = cache(lambda: _cross_examine(case, candidate, source))
-        name_causes(ledger, lambda causes: examination()(causes))
+        name_causes(ledger, lambda: _cross_examine(case, candidate, source))
         candidate.take_output()
     else:
-        name_causes(ledger, lambda _: True)
+        name_causes(ledger)
     result = ledger.close()
     result.first_trees = None if result.findings else result.first_trees
     result.seconds = time.perf_counter() - started
@@ -121,7 +119,7 @@ def _blind(match: Match, candidate: Candidate) -> BlindLockstep:
     return BlindLockstep(match, margins_after)
 
 
-def _cross_examine(case: Case, candidate: Candidate, source: Source) -> Test:
+def _cross_examine(case: Case, candidate: Candidate, source: Source) -> Witness:
     """Trains both sides on richer data, on which an explanation must hold as well."""
     for richer in richer_cases(case):
         with suppress(Unsupported, ReferenceRefusal, CandidateError), np.errstate(all="ignore"):
@@ -131,10 +129,10 @@ def _cross_examine(case: Case, candidate: Candidate, source: Source) -> Test:
             if not match.model.shows_trees:
                 blind = _blind(match, candidate)
                 blind.reproduces(())  # Now, while its failure can be caught.
-                return blind.reproduces
+                return Witness(blind.reproduces)
             Lockstep(match, jury := Jury()).run()
-            return jury.reproduces
-    return lambda _: True
+            return Witness(jury.reproduces, jury.speaks_against)
+    return Witness()
 
 
 def _refuses(case: Case, candidate: Candidate, source: Source) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from lockstep_reports.overview import by_reference, is_mutant_run
-from lockstep_reports.wording import label, listed
+from lockstep_reports.wording import label, listed, rough
 from lockstep_spec import CaseResult, Check, Result, Verdict
 from lockstep_spec.verdict import worst
 
@@ -47,4 +47,6 @@ def agreement(result: Result) -> dict[str, str]:
             f"{words} {listed(checks[v])}" for v, words in _AGREEMENT.items() if checks[v]
         ]:
             sentences[reference] = f"Against {reference}: {'; '.join(parts)}."
+            if distance := max(case.margin_distance for case in cases):
+                sentences[reference] += f" The ties move a row's margin by up to {rough(distance)}."
     return sentences

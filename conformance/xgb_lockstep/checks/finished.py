@@ -45,6 +45,9 @@ def check_finished(match: Match, trees: list[Tree], intercept: Array) -> None:
         else:
             answers = match.live.answers_of(trees, intercept, rows.X, _shap_rows(match, rows))
         tied = worst(ledger.result.checks[check].verdict for check in TREE_CHECKS) is Verdict.TIE
+        if tied and match.live is not None:
+            untied = match.live.answers(rows.X, np.array([], int)).margins
+            ledger.result.margin_distance = float(np.abs(untied - answers.margins).max())
         floor = Verdict.TIE if tied else Verdict.CLOSE
         ledger.tally(Check.PREDICTIONS, CheckResult(floor, note=OWN_TREES))
         ledger.note(OWN_TREES if answers.shap else "", Check.SHAP)

@@ -44,7 +44,8 @@ def check_margins(
         predictor = predictor_for(match, trees, intercept)
         causes = explain_margins(predictor, rows, answers, compared)
         if all(cause.id in match.declared.conventions for cause, _ in causes):
-            compared.result.verdict = Verdict.TIE
+            compared.result.verdict, result = Verdict.TIE, match.ledger.result
+            result.margin_distance = max(result.margin_distance, compared.largest)
         report_margins(match, rows, compared, predictor, causes)
     match.ledger.tally(Check.PREDICTIONS, compared.result)
     return compared

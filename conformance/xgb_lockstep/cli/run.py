@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from xgb_lockstep.cli.options import Engine, FileForm, Out, Selection, Strict, option
 
 
@@ -21,10 +23,14 @@ def run(
     shrink_seconds: Annotated[
         float | None, option("SECONDS", "Time to shrink the first finding.  [default: 15]", min=0)
     ] = None,
+    list_: Annotated[bool, typer.Option("--list", help="Only list the chosen cases.")] = False,
 ) -> None:
     """Check an engine on a suite or on your own data."""
     from xgb_lockstep.cli import console
-    from xgb_lockstep.cli.running import run_cases
+    from xgb_lockstep.cli.running import list_cases, run_cases
 
     settings = console.begin(engine, out, strict=strict, jobs=jobs, shrink_seconds=shrink_seconds)
-    console.finish(run_cases(settings, chosen, form, replay, shard, dask), settings.out)
+    if list_:
+        list_cases(settings, chosen, form)
+    else:
+        console.finish(run_cases(settings, chosen, form, replay, shard, dask), settings.out)

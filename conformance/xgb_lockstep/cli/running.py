@@ -24,6 +24,12 @@ OWN_FILES = ("data/", "model/")
 """How the ids of cases begin that belong to no suite."""
 
 
+def list_cases(settings: Settings, chosen: Selection, form: FileForm) -> None:
+    release = release_of(Installed().version).name
+    for case in select(chosen, form, chosen.suite or settings.suite, release):
+        say(f"{case.id}  {case.description}".rstrip())
+
+
 def run_cases(
     settings: Settings,
     chosen: Selection,

@@ -59,6 +59,11 @@ class Exhibit:
             if not (audits and all(each.fault(Aspect.CHOICE, fault.node) for each in audits)):
                 yield fault
 
+    def objects_to_agreed(self, causes: Explanation) -> bool:
+        """Whether these causes make a node wrong that is the same in both trees."""
+        audit, nodes = self.audit(causes), self.comparison.agreed
+        return bool(nodes) and any(any(self.faults(audit, aspect, nodes)) for aspect in Aspect)
+
     def is_reproduced(self, causes: Explanation, aspect: Aspect) -> bool:
         """Nodes that refuted other suspicions are asked first: most are refuted at once."""
         if (causes, aspect) not in self._outcomes:

@@ -241,6 +241,12 @@ GROWTH_CAUSES = (
         lambda r: {"score_omits_alpha": r.in_gain.alpha > 0},
     ),
     *_rule(
+        "alpha-overshoots",
+        "alpha shrinks a small G past zero, which turns the leaf's sign; xgboost stops at zero.",
+        (LEAF,),
+        lambda r: penalty(("in_leaf",), least_size=-np.inf if r.in_leaf.alpha else 0)(r),
+    ),
+    *_rule(
         "zero-read-as-unset",
         "A parameter set to 0 is taken as unset and gets its default; to xgboost zero is zero.",
         SUMS,
@@ -259,6 +265,12 @@ GROWTH_CAUSES = (
         "gamma stops growth here; xgboost grows first and prunes afterwards.",
         (CHOICE,),
         lambda r: {"gamma_stops_growth": r.gamma_stops_growth or r.gamma > 0},
+    ),
+    *_rule(
+        "pruning-stops-early",
+        "Only the last splits are pruned; xgboost goes on up to their parents.",
+        (CHOICE,),
+        lambda r: {"pruning_cascades": r.gamma_stops_growth or not r.gamma},
     ),
     *_rule(
         "gamma-in-gain",
@@ -336,6 +348,13 @@ GROWTH_CAUSES = (
         "xgboost takes the midpoint of the node's two neighbouring values.",
         (PLACEMENT,),
         lambda _: {"placement": "column"},
+    ),
+    *_rule(
+        "threshold-at-column-midpoint",
+        "The threshold lies midway between two neighbours in the whole column; xgboost takes the "
+        "midpoint of the node's two neighbouring values.",
+        (PLACEMENT,),
+        lambda _: {"placement": "column middle"},
     ),
     *_rule(
         "presence-threshold",

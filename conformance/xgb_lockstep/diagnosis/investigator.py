@@ -37,6 +37,14 @@ class Jury:
     def reproduces(self, causes: Explanation) -> bool:
         return all(e.is_reproduced(causes, aspect) for e in self._exhibits for aspect in Aspect)
 
+    def speaks_against(self, cause: GrowthCause, others: Explanation) -> bool:
+        """Whether assuming it makes more nodes wrong than right."""
+        return self._count_faults((*others, cause)) > self._count_faults(others)
+
+    def _count_faults(self, causes: Explanation) -> int:
+        audits = [(exhibit, exhibit.audit(causes)) for exhibit in self._exhibits]
+        return sum(len(list(e.faults(audit, aspect))) for e, audit in audits for aspect in Aspect)
+
 
 class Investigator:
     def __init__(self, ledger: Ledger, conventions: Explanation) -> None:
@@ -64,7 +72,7 @@ class Investigator:
 
     def settle(self) -> None:
         if self._jury and not self._rivals:
-            self._rivals = explain(self._jury)
+            self._rivals = _uncontradicted(explain(self._jury), self._jury)
             for exhibit in filter(_diverged, self._jury):
                 self._report(exhibit, self._left_over(exhibit, self._rivals[0]))
 
@@ -83,7 +91,8 @@ class Investigator:
         left_over = self._left_over(exhibit, self._rivals[0])
         if left_over and self._searches_left:
             self._searches_left -= 1
-            self._rivals = explain([exhibit, *self._jury], self._rivals[0])
+            jury, known = [exhibit, *self._jury], self._rivals[0]
+            self._rivals = _uncontradicted(explain(jury, known), jury, known)
             left_over = self._left_over(exhibit, self._rivals[0])
         self._report(exhibit, left_over)
 
@@ -164,6 +173,23 @@ def shows_another_sample(exhibit: Exhibit) -> bool:
         return True
     wrong = len(list(exhibit.faults(exhibit.audit(causes), LEAF)))
     return wrong > 1 and len(exhibit.ground.sample.rows) < len(exhibit.ground.features.X)
+
+
+def _uncontradicted(
+    rivals: list[Explanation], jury: list[Exhibit], known: Explanation = ()
+) -> list[Explanation]:
+    """A cause that explains only a part must not object where the candidate did as xgboost does."""
+
+    def stands(causes: Explanation) -> bool:
+        return not any(
+            exhibit.objects_to_agreed(causes) and not exhibit.objects_to_agreed(certain(causes))
+            for exhibit in jury
+        )
+
+    def certain(causes: Explanation) -> Explanation:
+        return tuple(cause for cause in causes if cause in known or not cause.circumstantial)
+
+    return list(filter(stands, rivals)) or [certain(rivals[0])]
 
 
 def _diverged(exhibit: Exhibit) -> bool:

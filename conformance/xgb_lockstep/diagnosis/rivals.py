@@ -2,28 +2,35 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lockstep_fixtures.objectives import OBJECTIVES
 from lockstep_spec import Case
-from xgb_lockstep.diagnosis.cause import NO_CAUSE, Explanation, among
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, Explanation, GrowthCause, among
 from xgb_lockstep.ledger import Ledger
 
-Test = Callable[[Explanation], bool]
 ROWS, COLUMNS, ROUNDS = 150, 4, 2
 
 
-def name_causes(ledger: Ledger, holds: Test) -> None:
+class Witness(NamedTuple):
+    """What other data says of an explanation."""
+
+    reproduces: Callable[[Explanation], bool] = lambda _: True
+    speaks_against: Callable[[GrowthCause, Explanation], bool] = lambda cause, others: False
+
+
+def name_causes(ledger: Ledger, summon: Callable[[], Witness] = Witness) -> None:
     """Names the findings after the first rival that holds, and says which others hold too."""
     leading, rivals = ledger.rivals[0], ledger.rivals
     doubtful = any(cause.circumstantial for cause in leading)
     if len({_ids(rival) for rival in rivals}) < 2 and not doubtful:
         return
+    witness = summon()
     with np.errstate(all="ignore"):
-        holding = list(filter(holds, rivals))
-        # If nothing holds, the other data may have brought out another mistake.
-        refuted = doubtful and not holding and holds(())
+        holding = list(filter(witness.reproduces, rivals))
+        refuted = set() if holding else _refuted(leading, witness)
     rivals = holding or rivals
     newcomers = (cause for cause in rivals[0] if cause.id not in _ids(leading))
     for old in leading:
@@ -34,8 +41,23 @@ def name_causes(ledger: Ledger, holds: Test) -> None:
         named = among(
             [cause, *(c for r in rivals if rest < _ids(r) for c in r if c.id not in rest)]
         )
-        named = NO_CAUSE if refuted and cause.circumstantial else named
+        named = NO_CAUSE if cause in refuted else named
         finding.cause_id, finding.cause = named.id, named.sentence
+    if refuted:
+        ledger.join_unexplained()
+
+
+def _refuted(causes: Explanation, witness: Witness) -> set[GrowthCause]:
+    """That they do not hold is not enough: the other data may have brought out another mistake."""
+    return {
+        cause
+        for cause in causes
+        if cause.circumstantial
+        and (
+            witness.reproduces(())
+            or witness.speaks_against(cause, tuple(c for c in causes if c is not cause))
+        )
+    }
 
 
 def richer_cases(case: Case) -> Iterator[Case]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lockstep_reports.wording import plural
 from lockstep_spec import Case, Check, Finding, Tree
 from lockstep_spec.evidence import Choice, Dispute, Evidence, GainCurve, NodeView, TreePair
 from xgb_lockstep.checks.trees import Mismatch
@@ -24,6 +25,7 @@ def tree_finding(exhibit: Exhibit, mismatch: Mismatch, cause: Cause) -> Finding:
     dispute = _dispute(exhibit, mismatch)
     marks = [mismatch, *exhibit.comparison.mismatches]
     trees = tree_pair(case, exhibit.round, exhibit.reference, tree, marks)
+    who = "scikit-learn" if case.estimator else "xgboost"
     return Finding(
         exhibit.round,
         mismatch.check,
@@ -31,7 +33,7 @@ def tree_finding(exhibit: Exhibit, mismatch: Mismatch, cause: Cause) -> Finding:
         cause.sentence,
         tree.output,
         cause.id,
-        _observed(dispute, mismatch, "scikit-learn" if case.estimator else "xgboost"),
+        _observed(dispute, mismatch, who, exhibit.reference_rules.gamma),
         verdict=mismatch.verdict,
         evidence=Evidence(trees, dispute),
     )
@@ -160,9 +162,10 @@ def _curves(audit: Audit, spot: Spot, feature: int) -> list[GainCurve]:
     return curves
 
 
-def _observed(dispute: Dispute, mismatch: Mismatch, reference: str) -> str:
+def _observed(dispute: Dispute, mismatch: Mismatch, reference: str, gamma: float) -> str:
     ours, theirs = dispute.reference.node, dispute.candidate.node
     who = reference if mismatch.twin is not None else f"{reference}'s rule"
+    rows = plural(dispute.rows, "row")
     if mismatch.aspect is Aspect.STATISTICS:
         stated = [("gain", ours.gain, theirs.gain), ("cover", ours.cover, theirs.cover)]
         parts = [
@@ -170,17 +173,18 @@ def _observed(dispute: Dispute, mismatch: Mismatch, reference: str) -> str:
             for name, a, b in stated
             if a is not None and b is not None and f"{a:.7g}" != f"{b:.7g}"
         ]
-        return f"For the same {dispute.rows} rows, {'; '.join(parts) or 'the statistics differ'}."
+        return f"For the same {rows}, {'; '.join(parts) or 'the statistics differ'}."
+    pruning = gamma and (ours.feature is None) != (theirs.feature is None)
     return (
-        f"On {dispute.rows} rows, {who} {_doing(dispute.reference)}; "
-        f"the candidate {_doing(dispute.candidate)}."
+        f"On {rows}, {who} {_doing(dispute.reference)}; the candidate {_doing(dispute.candidate)}"
+        + (f"; gamma is {gamma:.7g}." if pruning else ".")
     )
 
 
 def _doing(choice: Choice) -> str:
     node = choice.node
     if node.feature is None:
-        return f"has the leaf {node.value:.8g}"
+        return f"has the leaf {node.value:z.8g}"
     side = "left" if node.default_left else "right"
     return (
         f"splits at {node.feature} < {node.threshold:.9g}, missing {side} (gain {choice.gain:.7g})"

@@ -1,7 +1,7 @@
 """Exact greedy growth of one tree, in float64 and in steps small enough to override one by one."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Node:
     value: float
     split: Split | None = None
     children: tuple["Node", ...] = ()
+    pruned: bool = False
 
 
 def shrunk(grad: Array, alpha: float) -> Array:
@@ -135,6 +136,9 @@ class Grower:
     def worth_keeping(self, gain: float) -> bool:
         return bool(gain >= self.setting("gamma"))
 
+    def shields_parent(self, child: Node) -> bool:
+        return child.split is not None
+
     def goes_left(self, split: Split, values: Array) -> Array:
         return np.where(np.isnan(values), split.missing_left, values < split.threshold)
 
@@ -149,6 +153,6 @@ class Grower:
             return leaf
         left = self.goes_left(split, self.X[rows, split.feature])
         children = [self.grow(rows[side], features, terms, depth + 1) for side in (left, ~left)]
-        if not self.worth_keeping(split.gain) and not any(child.split for child in children):
-            return leaf
+        if not self.worth_keeping(split.gain) and not any(map(self.shields_parent, children)):
+            return replace(leaf, pruned=True)
         return Node(sums, leaf.value, split, tuple(children))

@@ -1,9 +1,11 @@
 """Mistakes in thresholds and missing values: where a row goes at a split."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lockstep_spec import Array
-from xgb_lockstep.mutants.grower import Split
+from xgb_lockstep.mutants.grower import Node, Split
 from xgb_lockstep.mutants.mutant import Offers, mutant
 from xgb_lockstep.mutants.textbook import Textbook
 
@@ -30,6 +32,32 @@ class ThresholdAtLowerValue(Textbook):
 
     def threshold(self, lower: Array, upper: Array) -> Array:
         return np.nextafter(lower.astype(np.float32), np.float32(np.inf)).astype(float)
+
+
+@mutant("threshold-at-column-midpoint", "regression/diabetes", "missing/diabetes")
+class ThresholdAtColumnMidpoint(Textbook):
+    """The threshold lies between the last value on the left and the next in the whole column."""
+
+    def splits_of(self, feature: int, rows: Array, terms: Array, parent: Array) -> Iterator[Split]:
+        self._column = np.unique(self.X[:, feature])
+        return super().splits_of(feature, rows, terms, parent)
+
+    def threshold(self, lower: Array, upper: Array) -> Array:
+        return super().threshold(lower, self._column[self._column.searchsorted(lower) + 1])
+
+
+@mutant("nan-left-in-training", "missing/diabetes", "missing/informative", causes=("unexplained",))
+class NanLeftInTraining(Textbook):
+    """Growth sends NaN left whatever it learned. That looks like imputing, and is not."""
+
+    def grow(self, rows: Array, features: list[int], terms: Array, depth: int = 0) -> Node:
+        self._growing = True
+        node = super().grow(rows, features, terms, depth)
+        self._growing = depth > 0
+        return node
+
+    def goes_left(self, split: Split, values: Array) -> Array:
+        return np.asarray(super().goes_left(split, values) | (np.isnan(values) & self._growing))
 
 
 @mutant("float64-comparison", "binary/breast-cancer")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lockstep_spec import Array
-from xgb_lockstep.mutants.grower import COUNT, Node
+from xgb_lockstep.mutants.grower import COUNT, GRAD, HESS, Node
 from xgb_lockstep.mutants.mutant import Offers, mutant
 from xgb_lockstep.mutants.textbook import Textbook
 
@@ -42,6 +42,23 @@ class GammaIgnored(Textbook):
 
     def worth_keeping(self, gain: float) -> bool:
         return True
+
+
+@mutant("pruning-stops-early", "regression/gamma")
+class PruningStopsEarly(Textbook):
+    """A node whose child was pruned is not pruned itself."""
+
+    def shields_parent(self, child: Node) -> bool:
+        return child.pruned or super().shields_parent(child)
+
+
+@mutant("alpha-overshoots", "regression/l1-and-l2")
+class AlphaOvershoots(Textbook):
+    """alpha is taken off a leaf's |G| even where that is less."""
+
+    def leaf_value(self, sums: Array) -> float:
+        (lambda_, alpha), grad = self.leaf_penalties(), sums[GRAD]
+        return float(self.setting("eta") * (np.sign(grad) * alpha - grad) / (sums[HESS] + lambda_))
 
 
 @mutant("eta-twice", "regression/diabetes")

@@ -83,7 +83,13 @@ class Referee(Scales):
             return False
         if best.gain.least >= self.rules.gamma:
             return True
-        return not self.rules.gamma_stops_growth and any(map(self.must_split, best.children))
+        shields = self.must_split if self.rules.pruning_cascades else self.must_grow
+        return not self.rules.gamma_stops_growth and any(map(shields, best.children))
+
+    def must_grow(self, spot: Spot) -> bool:
+        """Before any pruning."""
+        best = self.best(spot)
+        return best is not None and best.gain.least > self.minimum_gain(spot)
 
     def thresholds(
         self, spot: Spot, feature: int, lower: float, upper: float, left: bool
@@ -100,8 +106,10 @@ class Referee(Scales):
             if rules.cuts_are_thresholds:
                 return places
             places = [Estimate(cut, placement_error(cut)) for cut in inside]
-        if rules.placement == "column" and not (np.isnan(lower) and np.isnan(upper)):
+        if rules.placement.startswith("column") and not (np.isnan(lower) and np.isnan(upper)):
             column = np.unique(features.X[:, feature])
+            if rules.placement == "column middle":
+                column = column[:-1] / 2 + column[1:] / 2
             inside = column[~(column <= lower) & ~(column > upper) & ~np.isnan(column)]
             if inside.size:
                 return [Estimate(float(value), 0.0) for value in inside]
@@ -113,7 +121,7 @@ class Referee(Scales):
             return [*places, Estimate(float(due), placement_error(float(due), float(value)))]
         # Any other float32 sends some rows the other way, so xgboost's own rule has no slack.
         middle = (float(lower) + float(upper)) / 2
-        if rules.placement == "midpoint":
+        if rules.placement in ("midpoint", "column middle"):
             parts = features.X.dtype.type(middle) > lower
             return [*places, Estimate(middle if parts else upper, 0.0)]
         nearest = float(np.float32(middle))
@@ -201,7 +209,7 @@ class Audit(Referee):
         return None
 
     def _choice_fault(self, node: int) -> Check | None:
-        tree, rules, spot = self.tree, self.rules, self.spot(node)
+        tree, spot = self.tree, self.spot(node)
         feature, gain = int(tree.feature[node]), self.own_gain(node)
         if self.is_final(spot) or feature not in allowed_features(self, spot):
             return Check.SPLITS
@@ -211,9 +219,19 @@ class Audit(Referee):
                 return Check.SPLITS
             same_place = (best.left == self.goes_left(node))[~np.isnan(self.values(node))].all()
             return Check.DEFAULT_DIRECTIONS if same_place else Check.THRESHOLDS
-        last = not tree.is_split[tree.left[node] : tree.left[node] + 2].any()
-        pruned = (last or rules.gamma_stops_growth) and gain.most < rules.gamma
-        return Check.SPLITS if pruned or not gain.most > self.minimum_gain(spot) else None
+        worthless = not gain.most > self.minimum_gain(spot)
+        return Check.SPLITS if worthless or self._must_be_pruned(node) else None
+
+    def _must_be_pruned(self, node: int) -> bool:
+        """Its gain is below gamma, and so is that of every split under it."""
+        tree, rules, splits = self.tree, self.rules, [node]
+        for split in splits:
+            if not self.own_gain(split).most < rules.gamma:
+                return False
+            if not rules.gamma_stops_growth:
+                children = range(tree.left[split], tree.left[split] + 2)
+                splits += [child for child in children if tree.is_split[child]]
+        return rules.pruning_cascades or not any(map(self.must_grow, self.sides(node)))
 
     def _is_option(self, node: int) -> bool:
         spot, feature, left = self.spot(node), int(self.tree.feature[node]), self.goes_left(node)
@@ -229,7 +247,8 @@ class Audit(Referee):
         if np.isnan(gap).all():
             return True
         if np.isnan(gap).any() and (
-            rules.presence_placement_free or rules.placement in ("lower", "upper", "column")
+            rules.presence_placement_free
+            or rules.placement.startswith(("lower", "upper", "column"))
         ):
             return True
         due = self.thresholds(

@@ -16,13 +16,17 @@ from xgb_lockstep.releases import Release
 
 MINIMUM_GAIN = 1e-6
 Limits = tuple[float, float]
-Placement = Literal["midpoint", "first above", "step above", "near", "lower", "upper", "column"]
+Placement = Literal[
+    "midpoint", "first above", "step above", "near", "lower", "upper", "column", "column middle"
+]
 
 
 @dataclass(frozen=True)
 class Penalty:
     lambda_: float
     alpha: float
+    least_size: float = 0.0
+    """Where alpha stops shrinking |G|."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Rules:
     # xgboost has no other setting of the rest.
     gain_factor: float = 1.0
     gamma_in_reported_gain: bool = False
+    pruning_cascades: bool = True
     score_omits_alpha: bool = False
     child_weight_counts_rows: bool = False
     child_weight_must_exceed: bool = False
@@ -97,7 +102,9 @@ class Rules:
         return replace(rules, release=release, cart=Cart(*rows), placement="first above")
 
     def weight(self, G: ArrayLike, H: ArrayLike, penalty: Penalty, limits: Limits) -> Array:
-        shrunk = G if not penalty.alpha else np.sign(G) * np.maximum(np.abs(G) - penalty.alpha, 0)
+        shrunk = G
+        if penalty.alpha:
+            shrunk = np.sign(G) * np.maximum(np.abs(G) - penalty.alpha, penalty.least_size)
         weight = np.where(np.greater(H, 0), np.negative(shrunk) / np.add(H, penalty.lambda_), 0)
         if self.max_delta_step:
             weight = weight.clip(-self.max_delta_step, self.max_delta_step)

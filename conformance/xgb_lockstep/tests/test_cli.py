@@ -106,3 +106,9 @@ def test_help_imports_nothing_heavy():
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "check-model" in shown.stdout
     assert "numpy" not in shown.stderr
+
+
+def test_listing_cases_runs_none(project):
+    outcome = project.run("run --list -k stump")
+    assert (outcome.status, outcome.printed.strip()) == (0, f"{STUMP} One split.")
+    assert not (project.root / "reports").exists()

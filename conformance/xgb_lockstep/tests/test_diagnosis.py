@@ -154,3 +154,20 @@ def test_a_correct_engine_is_told_that_the_defect_is_xgboosts(case_id, defect):
     with Candidate(BY_NAME["float64"].spec) as candidate:
         result = check_case(CASES[case_id], candidate)
     assert {cause for cause, _ in divergences(result)} == {f"xgboost-defect-{defect}"}
+
+
+def test_a_split_is_no_tie_with_a_leaf_if_pruning_must_reach_it():
+    with Candidate(BY_NAME["pruning-stops-early"].spec) as candidate:
+        result = check_case(CASES["regression/gamma"], candidate)
+    assert [finding.verdict for finding in result.findings] == [Verdict.DIVERGED]
+    assert "gamma is 12000" in result.first_divergence.observed
+
+
+@pytest.mark.parametrize("offers", [Offers.TREES, Offers.NOTHING])
+def test_ties_say_how_far_they_move_the_margins(offers):
+    mutant = replace(BY_NAME["ties-to-last-feature"], offers=offers)
+    with Candidate(mutant.as_candidate()) as candidate:
+        tied = check_case(CASES["awkward/duplicate-columns"], candidate)
+        untied = check_case(CASES["regression/stump"], candidate)
+    assert tied.margin_distance > 0.01
+    assert untied.margin_distance == 0
