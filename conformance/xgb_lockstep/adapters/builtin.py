@@ -107,12 +107,7 @@ def train(
 
 class Port:
     def __init__(self, path: str, rounds: int = 0, missing: float = np.nan) -> None:
-        try:
-            self._booster = glassboost.Booster(model_file=path)
-        except ValueError as error:
-            if "not support" in str(error):
-                raise NotImplementedError(error) from error
-            raise
+        self._booster = glassboost.Booster(model_file=path)
         self._how: dict[str, Any] = {"iteration_range": (0, rounds), "missing": missing}
 
     def predict_margin(self, X: Array) -> Array:
