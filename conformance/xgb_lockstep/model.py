@@ -102,6 +102,8 @@ def _shaped(method: str, answer: Any, rows: int, outputs: int | None, *rest: int
             raise ValueError(f"it is {str(answer)[:60]!r}, not numbers")
         array = array if array.dtype == np.float32 else array.astype(float)
         if outputs is None:
+            if array.shape[:1] != (rows,):
+                raise ValueError(f"its shape is {array.shape}, and it was given {rows} rows")
             outputs = array.shape[1] if array.ndim == 2 else 1
         shape = (rows, outputs, *rest)
         usual = (rows, *rest) if outputs == 1 else shape

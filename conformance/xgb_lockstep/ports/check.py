@@ -10,6 +10,7 @@ from lockstep_spec import Array, CaseResult, Check, CheckResult, InputError, Ver
 from lockstep_spec.arrays import as_float32, same_bits
 from xgb_lockstep.bounds import EPS
 from xgb_lockstep.candidate import Candidate
+from xgb_lockstep.checks.numbers import compare
 from xgb_lockstep.ledger import Ledger
 from xgb_lockstep.model import Model
 from xgb_lockstep.ports.findings import Reporter
@@ -26,6 +27,7 @@ from xgb_lockstep.process import CandidateError, Unsupported
 ROWS_AT_ONCE = 10_000
 CELLS_AT_ONCE = 2_000_000
 NO_TRAINING = "A port is judged by its predictions alone."
+FOLLOWS_MARGINS = "predict follows rightly from the port's own margins, and shares their faults."
 LABELS_ONLY = (
     "The port gives only class labels. They agree, but labels hide most faults: give it a "
     "predict_margin, or have predict return probabilities, or pass --labels-suffice."
@@ -91,7 +93,9 @@ def rounds_due(model: SavedModel, asked: str | None) -> tuple[int, str]:
 
 def _missing_note(marker: float) -> str:
     if np.isnan(marker):
-        return "Only NaN is missing. A model file does not record `missing`: pass --missing."
+        return (
+            "Only NaN is missing. If the model was trained with another `missing`, pass --missing."
+        )
     return f"{marker:g} is missing, and so is NaN."
 
 
@@ -128,7 +132,7 @@ class _Comparison:
         self._reporter.coverage(reach, self._sums)
 
     def run(self, port: Model) -> None:
-        booster, links = self._model.booster, []
+        booster, links, margins = self._model.booster, [], None
         for method in filter(port.offers, ("predict_margin", "predict")):
             theirs = self._ask(port, method)
             link = MARGINS if method == "predict_margin" else link_shown(booster, theirs)
@@ -136,13 +140,19 @@ class _Comparison:
                 raise CandidateError(
                     f"{method} has {theirs.shape[1]} column(s), where xgboost has {width}"
                 )
-            world = replace(self._world, link=link)
-            judgement = Investigation(self._model, world, self._sums, theirs).judge(
-                self._ledger.findings
-            )
-            self._reporter.judgement(method, link, judgement)
             links.append(link)
-        if self._only_labels(links) and not self._ledger.findings:
+            known = self._ledger.findings
+            # A fault in the margins must not become a second one in the predictions.
+            if known and margins is not None and _follows(theirs, margins, link):
+                self._ledger.result.notes.append(FOLLOWS_MARGINS)
+                continue
+            investigation = Investigation(
+                self._model, replace(self._world, link=link), self._sums, theirs
+            )
+            self._reporter.judgement(method, link, investigation.judge(known))
+            margins = theirs
+        failed = any(finding.verdict.fails() for finding in self._ledger.findings.values())
+        if self._only_labels(links) and not failed:
             self._ledger.leave_unfinished(LABELS_ONLY)
 
     def _only_labels(self, links: list[Link]) -> bool:
@@ -158,6 +168,14 @@ class _Comparison:
         answers = [port.scores(method, first, None)]
         answers += [port.scores(method, rows, answers[0].shape[1]) for rows in rest]
         return np.concatenate(answers)
+
+
+def _follows(predictions: Array, margins: Array, link: Link) -> bool:
+    if not np.isfinite(as_float32(margins)).all():
+        return False
+    due = link(margins)
+    bound = link.error(margins, due, EPS * np.abs(margins))
+    return not compare(due, predictions, lambda: bound).diverged
 
 
 def _without_nan(X: Array, marker: float) -> Array:

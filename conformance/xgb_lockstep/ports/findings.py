@@ -56,9 +56,9 @@ class Reporter:
         ledger.result.notes.append(f"{method} was compared as {link.name}{why}.{habit}")
         part = judgement.compared.result
         if faults:
-            part = part if judgement.compared.diverged else faults[0].compared.result
-            part = replace(part, verdict=Verdict.TIE)
-            ledger.result.tables.append(self._by_kind(method, faults[0]))
+            compared = judgement.compared if judgement.compared.diverged else faults[0].compared
+            part = replace(compared.result, verdict=Verdict.TIE)
+            ledger.result.tables.append(self._by_kind(method, compared.wrong_rows()))
         ledger.tally(Check.PREDICTIONS, part)
         for fault in faults:
             if fault.cause.id not in ledger.findings:
@@ -121,9 +121,9 @@ class Reporter:
             f"{name} < {forest.threshold[node]!s}."
         )
 
-    def _by_kind(self, method: str, fault: Fault) -> Table:
+    def _by_kind(self, method: str, rows: Array) -> Table:
         counts = self.rows.counts
-        kinds = np.searchsorted(np.cumsum([*counts.values()]), fault.compared.wrong_rows(), "right")
+        kinds = np.searchsorted(np.cumsum([*counts.values()]), rows, "right")
         wrong = np.bincount(kinds, minlength=len(counts)).tolist()
         return Table(
             f"Where {method} differs",

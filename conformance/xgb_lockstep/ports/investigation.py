@@ -11,7 +11,7 @@ from xgb_lockstep.checks.numbers import Compared
 from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause
 from xgb_lockstep.ports.forest import Forest
 from xgb_lockstep.ports.habits import Habits
-from xgb_lockstep.ports.leaf_faults import Fault, beyond_rounding, within_rounding
+from xgb_lockstep.ports.leaf_faults import OTHER_INTERCEPT, Fault, beyond_rounding, within_rounding
 from xgb_lockstep.ports.saved_model import SavedModel
 from xgb_lockstep.ports.split_faults import faults_at, likely_splits, parting
 from xgb_lockstep.ports.suspects import (
@@ -25,6 +25,11 @@ from xgb_lockstep.ports.world import Evaluation, Sums, World
 
 SAMPLED = 40
 ATTEMPTS = 4
+OWN_ROWS = "Rows that only the other causes spoil are not counted."
+NAN_PROPAGATES = Cause(
+    "nan-propagates",
+    "A missing value makes the answer NaN; xgboost takes the split's default direction.",
+)
 Theory = tuple[Suspect, ...]
 
 
@@ -55,13 +60,37 @@ class Investigation:
             return Judgement(compared, [])
         if not compared.diverged:
             return self._look_closer((), self._plain)
+        if fault := self._evident_fault():
+            return Judgement(compared, [fault])
         theory, evaluation = self._best_theory()
+        # A wrong leaf that most rows reach can pass for another intercept.
+        named = tuple(suspect for suspect in theory if OTHER_INTERCEPT not in suspect.causes)
         if not self._wrong_rows(evaluation).size:
-            return self._look_closer(theory, evaluation)
-        for start, seen in {(): self._plain, theory: evaluation}.items():
-            if fault := self._local_fault(seen):
-                return Judgement(compared, [*self._faults_of(start), fault])
+            judgement = self._look_closer(theory, evaluation)
+            if named == theory or len(judgement.faults) == len(_causes(theory)):
+                return judgement
+            return (
+                self._with_local_fault(named, self._on_all_rows(self._assuming(named))) or judgement
+            )
+        for start in dict.fromkeys([(), named, theory]):
+            seen = evaluation if start == theory else self._on_all_rows(self._assuming(start))
+            if found := self._with_local_fault(start, seen):
+                return found
         return Judgement(compared, [self._unexplained(theory, evaluation)])
+
+    def _with_local_fault(self, theory: Theory, evaluation: Evaluation) -> Judgement | None:
+        if self._wrong_rows(evaluation).size and (fault := self._local_fault(evaluation)):
+            return Judgement(self._compared, [*self._faults_of(theory), fault])
+        return None
+
+    def _evident_fault(self) -> Fault | None:
+        theirs, ours, wrong = self._theirs, self._compared.reference, self._wrong_rows(self._plain)
+        # Many a mistake would give one class to every row, so that fitting it proves nothing.
+        if (theirs == theirs[0]).all() and (ours != ours[0]).any():
+            return Fault(NO_CAUSE, self._compared, remark="The port gives every row this answer.")
+        if all(np.isnan(values[wrong]).any(axis=1).all() for values in (theirs, self._X)):
+            return Fault(NAN_PROPAGATES, self._compared)
+        return None
 
     def _look_closer(self, theory: Theory, evaluation: Evaluation) -> Judgement:
         """The general bound is met, but that can hide a wrong leaf."""
@@ -90,7 +119,7 @@ class Investigation:
             for index, group in 2 * [*enumerate(self._routings)]:
                 routing[index] = ()
                 routing[index] = self._best([group], sum(routing, adding))
-            if (theory := sum(routing, adding)) in tried:
+            if (theory := self._pruned(sum(routing, adding))) in tried:
                 break
             tried.add(theory)
             seen = self._on_all_rows(self._assuming(theory))
@@ -116,6 +145,14 @@ class Investigation:
                 break
         return best
 
+    def _pruned(self, theory: Theory) -> Theory:
+        """A suspect that fitted a row by luck is not needed once the others are known."""
+        for suspect in theory:
+            rest = tuple(other for other in theory if other is not suspect)
+            if self._fitting(rest) >= self._fitting(theory):
+                theory = rest
+        return theory
+
     def _with_intercept(self, adding: Theory, routing: Theory) -> Theory:
         """Any other intercept is suspected only if no named mistake fits most rows."""
         link, half = self._world.link, len(self._sample) / 2
@@ -126,8 +163,7 @@ class Investigation:
         seen, theirs = self._on_sample(self._assuming(routing)), self._theirs[self._sample]
         shift, _ = link.shift(seen.values, theirs, seen.bound, self._world.forest.width)
         shift = shift - shift[:, :1] * link.couples_outputs
-        cause = Cause("intercept-differs", "Every margin starts from another intercept.")
-        other = (starting_from(cause, self._world.intercept + np.median(shift, axis=0)),)
+        other = (starting_from(OTHER_INTERCEPT, self._world.intercept + np.median(shift, axis=0)),)
         return other if self._fitting(other + routing) > half else adding
 
     def _local_fault(self, evaluation: Evaluation) -> Fault | None:
@@ -161,12 +197,16 @@ class Investigation:
     def _faults_of(self, theory: Theory) -> Iterator[Fault]:
         for suspect in theory:
             node = row = None
+            compared, remark = self._compared, ""
             if any(suspect in group for group in self._routings):
                 without = self._assuming(tuple(other for other in theory if other is not suspect))
+                if len(theory) > 1:
+                    own = self._on_all_rows(without).compared(self._theirs)
+                    compared, remark = (own, OWN_ROWS) if own.diverged else (compared, "")
                 X = self._X[self._sample]
                 if place := parting(without.forest, self._assuming(theory).forest, X):
                     node, row = place[0], int(self._sample[place[1]])
-            yield from (Fault(cause, self._compared, node, row) for cause in suspect.causes)
+            yield from (Fault(cause, compared, node, row, remark) for cause in suspect.causes)
 
     def _assuming(self, theory: Theory) -> World:
         if theory not in self._worlds:

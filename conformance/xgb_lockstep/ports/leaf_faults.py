@@ -13,6 +13,7 @@ from xgb_lockstep.ports.habits import ENOUGH_ANSWERS, Habits
 
 ENOUGH_IN_A_LEAF = 4
 TWINS_NAMED = 5
+OTHER_INTERCEPT = Cause("intercept-differs", "Every margin starts from another intercept.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ def beyond_rounding(habits: Habits, compared: Compared) -> Fault | None:
         for least in (doubts, doubts / 2):
             clear = np.where(np.abs(shifts) > least, shifts, 0)
             if clear.any() and tree.reproduces(seen.margins, clear, seen.bound):
+                if tree.moves_as_one(seen.margins, clear, seen.bound) and clear[tree.leaves].all():
+                    return Fault(OTHER_INTERCEPT, compared)
                 return tree.fault(clear, compared)
     return None
 
@@ -74,19 +77,26 @@ def _in_one_tree(habits: Habits, tree: "_Tree") -> Fault | None:
     # Where one tree all but decides the leaves of the others, any rounding looks like its fault.
     if habits.count() < ENOUGH_ANSWERS + ENOUGH_IN_A_LEAF * len(np.unique(tree.leaves)):
         return None
+    fitting = []
     for way in sorted(habits.known, key=lambda way: not way.is_double):
         shifts, doubts = tree.fit(way.values, way.error)
         if tree.reproduces(way.margins, shifts, way.error):
             # Leaves that the same rows reach each add their rounding, an eighth of `doubts`.
             twins = np.array([len(tree.twins(node)) for node in range(len(shifts))])
             shifts[np.abs(shifts) <= (2 + twins / 8) * doubts + tree.misreading] = 0
-            break
-    else:
+            fitting.append((way, shifts))
+    if not fitting:
         return None
+    # A way that reads the intercept otherwise fits too, with every leaf moved to make up for it.
+    alike = (fit for fit in fitting if fit[0].is_double == fitting[0][0].is_double)
+    way, shifts = min(alike, key=lambda fit: np.count_nonzero(fit[1]))
     answers = (habits.theirs[tree.leaves == leaf] for leaf in np.flatnonzero(shifts))
     if not any(len(np.unique(own, axis=0)) >= ENOUGH_IN_A_LEAF for own in answers):
         return None
-    return tree.fault(shifts, compare(way.values, habits.theirs, lambda: way.error))
+    compared = compare(way.values, habits.theirs, lambda: way.error)
+    if tree.moves_as_one(way.margins, shifts, way.error):
+        return Fault(OTHER_INTERCEPT, compared)
+    return tree.fault(shifts, compared)
 
 
 def _likely_trees(habits: Habits) -> Iterator["_Tree"]:
@@ -146,6 +156,9 @@ class _Tree:
                 np.abs(self._theirs - values) <= error * np.nan_to_num(growth, posinf=1).clip(min=1)
             )
         )
+
+    def moves_as_one(self, margins: Array, shifts: Array, error: Array) -> bool:
+        return self.reproduces(margins, np.full_like(shifts, shifts[self.leaves].mean()), error)
 
     def twins(self, leaf: int) -> list[int]:
         """The other trees that have a leaf for the very rows of this one."""

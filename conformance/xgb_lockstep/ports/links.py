@@ -119,7 +119,7 @@ def link_shown(booster: SavedBooster, answer: Array) -> Link:
         )
     if booster.objective.startswith("multi:") and width == outputs:
         return link if link.is_probability else SOFTMAX
-    classifies = binary or booster.objective == "multi:softprob"
+    classifies = booster.objective == ("binary:logistic" if binary else "multi:softprob")
     if classifies and width == 1 and np.isin(answer, range(max(2, outputs))).all():
         return LABELS
     return link

@@ -40,7 +40,8 @@ def in_forest(causes: tuple[Cause, ...], **changes: Any) -> Suspect:
 
 
 def starting_from(cause: Cause, intercept: Array) -> Suspect:
-    return Suspect((cause,), partial(replace, intercept=intercept, other_intercepts=()))
+    as_text = (reread(intercept, SHORTEST),)
+    return Suspect((cause,), partial(replace, intercept=intercept, other_intercepts=as_text))
 
 
 def routing_suspects(forest: Forest) -> list[Group]:

@@ -86,7 +86,8 @@ class Evaluation:
 
     def fits(self, theirs: Array) -> Array:
         """By row: a quick test, for trying out suspects."""
-        return np.asarray(np.all(np.abs(theirs - self.values) <= self.bound, axis=1))
+        near = np.abs(theirs - self.values) <= self.bound
+        return np.asarray(np.all(near & np.isfinite(self.bound), axis=1))
 
     def compared(self, theirs: Array) -> Compared:
         """Against what xgboost would give in this world."""

@@ -51,6 +51,26 @@ def test_forusts_thresholds_are_named_from_its_margins_alone():
     }
 
 
+def test_margins_by_round_spare_the_trainings(tmp_path):
+    (engine := tmp_path / "engine.py").write_text("""
+import xgboost as xgb
+class Model:
+    def __init__(self, params, X, y, weight, rounds):
+        print("trained")
+        self.booster = xgb.train(params | {"lambda": 0}, xgb.DMatrix(X, y), rounds)
+    def predict_margin(self, X, rounds=0):
+        return self.booster.inplace_predict(X, (0, rounds), "margin")
+class Whole(Model):
+    def predict_margin(self, X):
+        return super().predict_margin(X)
+""")
+    by_round, whole = (
+        outcomes(f"{engine}:{name}", "awkward/heavy-ties")[0] for name in ("Model", "Whole")
+    )
+    assert causes(by_round) == causes(whole) != set()
+    assert by_round.output.count("trained") == 1 < whole.output.count("trained")
+
+
 def test_another_interpreter_needs_only_numpy(tmp_path):
     project, home = Project(tmp_path), tmp_path / "other"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)

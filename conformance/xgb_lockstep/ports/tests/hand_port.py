@@ -65,7 +65,8 @@ class Port:
             block = index * len(terms) // len(self.trees)
             terms[block if self.how.get("blocks") else output].append(self.leaves(tree, X))
         add = SUMS[self.how.get("sum", "in order")]
-        return np.column_stack([add(np.array(own, self.dtype)) for own in terms])
+        margins = np.column_stack([add(np.array(own, self.dtype)) for own in terms])
+        return margins + 0 * X[:, :1] if self.how.get("propagate") else margins
 
     def predict_margin(self, X):
         return sigmoid(self.margins(X)) if self.how.get("linked_margin") else self.margins(X)
@@ -80,6 +81,8 @@ class Port:
             "class 0": 1 - p,
             "both classes": np.column_stack([1 - p, p]),
             "softmax": exp / exp.sum(axis=1, keepdims=True),
+            "sorted": np.sort(margins),
+            "zero": np.zeros(len(X)),
             "labels": margins.argmax(axis=1) if margins.shape[1] > 1 else margins[:, 0] > 0,
         }[self.how["predict"]]
 

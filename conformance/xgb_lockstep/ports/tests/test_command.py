@@ -32,6 +32,12 @@ def test_the_built_in_engine_is_the_default_port(project):
     assert written == {"index.html", "result.json", "junit.xml", "summary.md"}
 
 
+def test_a_model_that_the_built_in_engine_lacks_is_not_checked(project):
+    model = xgb.train({"objective": "survival:cox"}, xgb.DMatrix(X, np.exp(SIGNAL)), 2)
+    model.save_model(project.root / "cox.json")
+    project.refuses("check-model cox.json", "survival:cox")
+
+
 def test_a_divergence_fails_until_it_is_accepted(project):
     project.write("model.how", json.dumps({"compare": "float64"}))
     assert project.run(f"check-model model.json {PORT}").status == 1
@@ -49,6 +55,7 @@ def test_a_divergence_fails_until_it_is_accepted(project):
     [
         ("predict = lambda X: X[:, :2]", "predict has 2 column(s), where xgboost has 1"),
         ("predict_margin = lambda X: X[1:, 0]", "its shape is"),
+        ("predict = lambda X: X.T", "and it was given"),
         ("score = lambda X: X", "neither predict_margin nor predict"),
     ],
 )

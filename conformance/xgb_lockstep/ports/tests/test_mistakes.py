@@ -65,6 +65,7 @@ def test_another_way_of_adding_is_close(check, model, how):
         ("regression", {"nan_left": False}, ["nan-always-right"]),
         ("regression", {"nan_left": True}, ["nan-always-left"]),
         ("regression", {"impute": True}, ["nan-imputed"]),
+        ("regression", {"propagate": True}, ["nan-propagates"]),
         ("regression", {"missing": 0}, ["zero-as-missing"]),
         ("regression", {"rounds": 11}, ["last-round-unused"]),
         ("regression", {"base": 0}, ["intercept-missing"]),
@@ -76,6 +77,17 @@ def test_another_way_of_adding_is_close(check, model, how):
         ("shares", predicting("margins"), ["link-missing"]),
         ("classes", predicting("sigmoid"), ["sigmoid-for-softmax"]),
         ("classes", predicting("softmax", first_base=True), ["first-base-score-only"]),
+        (
+            "large-counts",
+            predicting("margins", base_as_margin=True, compare="float64", dtype="float64"),
+            ["link-missing", "base-score-as-margin", "float64-comparison"],
+        ),
+        ("long-near-150", {"compare": "float64", "sum": "reversed"}, ["float64-comparison"]),
+        (
+            "long-near-150",
+            {"compare": "float64", "dtype": "float64", "base": 7.3},
+            ["float64-comparison", "intercept-differs"],
+        ),
         ("classes", {"blocks": True}, ["outputs-in-blocks"]),
         ("two-targets", {"first_base": True}, ["first-base-score-only"]),
         ("stopped", {"rounds": -1}, ["best-iteration-ignored"]),
@@ -132,8 +144,16 @@ def test_one_leaf_in_300_trees_wrong_by_three_thousandths(check, saved, model, h
     by_size = sorted(leaves_of(tree), key=lambda leaf: abs(tree["split_conditions"][leaf]))
     leaf = by_size[len(by_size) // 2]
     (finding,) = check(model, edits=[(250, "split_conditions", leaf, 1.003, 0)], **how).findings
-    assert (finding.cause_id, finding.round) == ("leaf-differs", 250)
-    assert finding.node == path_to(tree, leaf)
+    assert finding.cause.startswith("One leaf")
+    if finding.round == 250:
+        assert finding.node == path_to(tree, leaf)
+    else:  # No answer can tell apart two leaves that the same rows reach.
+        assert "250" in finding.observed.partition("could equally be")[2]
+
+
+def test_an_intercept_off_by_less_than_the_bound_is_not_blamed_on_a_tree(check, saved):
+    base = float(read_model(saved("long-near-150")).booster.intercept[0]) + 1e-4
+    assert causes(check("long-near-150", base=base, dtype="float64")) == ["intercept-differs"]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -155,6 +175,28 @@ def test_two_slightly_wrong_leaves_fail_and_no_cause_is_made_up(check, saved):
 def test_a_cause_that_leaves_rows_wrong_is_not_claimed(check):
     result = check("regression", compare="float64", edits=[(7, "split_indices", 6, 0, 4)])
     assert causes(result) == ["unexplained"]
+
+
+@pytest.mark.parametrize("model", ["binary", "shares", "classes"])
+def test_no_cause_is_fitted_to_one_label_for_all_rows(check, model):
+    assert causes(check(model, **predicting("zero"))) == ["unexplained"]
+
+
+def test_each_of_two_causes_counts_its_own_rows(check):
+    alone = check("regression", compare="float64").findings[0]
+    both = check("regression", compare="float64", base=0)
+    counts = {finding.cause_id: int(finding.observed.split()[0]) for finding in both.findings}
+    assert counts == {
+        "intercept-missing": both.rows,
+        "float64-comparison": int(alone.observed.split()[0]),
+    }
+
+
+def test_a_fault_in_the_margins_is_not_found_again_in_the_predictions(check, saved):
+    leaf = leaves_of(tree_of(saved("quantiles"), 5))[0]
+    how = {"offers": ["predict_margin", "predict"], "edits": [(5, "split_conditions", leaf, 2, 0)]}
+    assert causes(check("quantiles", predict="sorted", **how)) == ["leaf-differs"]
+    assert len(check("quantiles", predict="exp", **how).findings) == 2
 
 
 def test_a_convention_is_a_tie_and_hides_no_other_fault(check, saved):
@@ -211,3 +253,14 @@ def test_labels_alone_can_fail_a_port_but_pass_it_only_on_request(check, model):
     assert result.checks[Check.PREDICTIONS].compared
     assert check(model, Terms(labels_suffice=True), **predicting("labels")).verdict in PASSING
     assert causes(check(model, **predicting("labels", nan_left=False))) == ["nan-always-right"]
+
+
+def test_a_tie_does_not_let_labels_pass(check):
+    with Candidate(f"{HAND_PORT}:tolerant") as port:
+        result = check("binary", candidate=port, **predicting("labels", compare="float64"))
+    assert (result.verdict, causes(result)) == (Verdict.NOT_CHECKED, ["float64-comparison"])
+
+
+def test_labels_are_no_answer_to_a_regression(check):
+    result = check("shares", Terms(labels_suffice=True), **predicting("labels"))
+    assert result.verdict is Verdict.DIVERGED

@@ -26,6 +26,7 @@ FOUND = {
     },
     "m2cgen": {
         "regression": ["float64-comparison"],
+        "large-counts": ["link-missing", "base-score-as-margin", "float64-comparison"],
         "classes": ["first-base-score-only", "float64-comparison"],
         "stopped": ["best-iteration-ignored", "float64-comparison"],
     },
