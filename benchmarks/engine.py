@@ -18,7 +18,10 @@ from shapes import HELD_OUT, MODELS, TUNED, Data, Shape
 from lockstep_fixtures.user_data import ReadOptions, case_from_file
 
 TRAINING = {"exact": races.training, "hist": races.hist_training}
-ANSWERING = ("predict", "inplace", "one-row", "shap", "interactions")
+ANSWERING = (
+    *("predict", "inplace", "one-row", "shap", "interactions"),
+    *("load", "save", "importance", "dump"),
+)
 STUDIES = ("memory", "growth", "shap-error", "hist-loss")
 KINDS = [*TRAINING, *ANSWERING, *STUDIES]
 

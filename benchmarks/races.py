@@ -106,3 +106,16 @@ def answering(data: Data, threads: int) -> Iterator[Race]:
     yield Race("one-row", name, one_by_one, equal)
     yield Race("shap", name, predict(data.X[:1000], pred_contribs=True), _close)
     yield Race("interactions", name, predict(data.X[:128], pred_interactions=True), _close)
+
+    def load(raw: bytearray) -> Callable[[Any], Any]:
+        return lambda side: side.Booster({"nthread": threads}, model_file=raw)
+
+    def same_model(*saved: Any) -> None:
+        equal(*(_trees(xgboost.Booster(model_file=raw)) for raw in saved))
+
+    for form in ("ubj", "json"):
+        raw = boosters[glassboost].save_raw(form)
+        yield Race("load", f"{name}, {form}", load(raw), lambda *both: equal(*map(_trees, both)))
+        yield Race("save", f"{name}, {form}", lambda s, f=form: boosters[s].save_raw(f), same_model)
+    yield Race("importance", name, lambda side: boosters[side].get_score(), np.testing.assert_equal)
+    yield Race("dump", name, lambda side: boosters[side].get_dump(), np.testing.assert_equal)

@@ -7,22 +7,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glassboost.floats import Record, f32
+from glassboost.floats import Array, Record, f32
+from glassboost.jit import kernel
 from glassboost.model import Model
 from glassboost.tree import LEAF, Tree
 
 IMPORTANCES = ("weight", "gain", "cover", "total_gain", "total_cover")
 
 
-def walk(tree: Tree, *, right_first: bool = False) -> Iterator[tuple[int, int]]:
+def walk(tree: Tree) -> Iterator[tuple[int, int]]:
     """The number and depth of each node that can be reached, parents first."""
-    sides, pending = [tree.right.tolist(), tree.left.tolist()], [(0, 0)]
-    later, sooner = reversed(sides) if right_first else sides
+    left, right, pending = tree.left.tolist(), tree.right.tolist(), [(0, 0)]
     while pending:
         number, depth = pending.pop()
         yield number, depth
-        if sides[1][number] != LEAF:
-            pending += (later[number], depth + 1), (sooner[number], depth + 1)
+        if left[number] != LEAF:
+            pending += (right[number], depth + 1), (left[number], depth + 1)
+
+
+@kernel
+def _add_up_splits(nodes: Array, pending: Array, counts: Array, totals: Array, gain: bool) -> None:
+    """The sums are float32, so their order matters: right before left, as in xgboost."""
+    pending[0], waiting = 0, 1
+    while waiting:
+        waiting -= 1
+        node = nodes[pending[waiting]]
+        if node["left"] != LEAF:
+            counts[node["feature"]] += 1
+            totals[node["feature"]] += node["gain"] if gain else node["cover"]
+            pending[waiting], pending[waiting + 1] = node["left"], node["right"]
+            waiting += 2
 
 
 def importance(model: Model, kind: str) -> dict[str, float]:
@@ -30,12 +44,9 @@ def importance(model: Model, kind: str) -> dict[str, float]:
     if kind not in IMPORTANCES:
         raise ValueError(f"importance_type={kind!r} must be one of {', '.join(IMPORTANCES)}")
     counts, totals = np.zeros((2, model.n_features), np.float32)
+    pending = np.empty(max((len(tree.nodes) for tree in model.trees), default=0), np.int32)
     for tree in model.trees:
-        # The sums are float32, so their order matters.
-        nodes = tree.nodes[[number for number, _ in walk(tree, right_first=True)]]
-        splits = nodes[nodes["left"] != LEAF]
-        np.add.at(counts, splits["feature"], 1)
-        np.add.at(totals, splits["feature"], splits["gain" if "gain" in kind else "cover"])
+        _add_up_splits(tree.nodes, pending, counts, totals, "gain" in kind)
     scores = counts if kind == "weight" else totals if "total" in kind else totals / counts.clip(1)
     return {model.feature_name(int(used)): float(scores[used]) for used in np.flatnonzero(counts)}
 
@@ -94,7 +105,8 @@ def as_text(model: Model, tree: Tree, with_stats: bool) -> str:
 
 def as_json(model: Model, tree: Tree, with_stats: bool) -> str:
     def number_in(value: Any) -> Any:
-        return json.loads(_text(value)) if math.isfinite(value) else float(value)
+        text = _text(value)
+        return int(text) if text.lstrip("-").isdigit() else float(text)
 
     entries: dict[int, dict[str, Any]] = {}
     for number, depth, node in reversed(_visits(tree)):

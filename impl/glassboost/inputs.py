@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glassboost.floats import Array, f32
-from glassboost.rows import Rows, make_rows
+from glassboost.rows import Rows, is_sound, make_rows
 
 
 class Unsupported(ValueError, NotImplementedError):
@@ -75,6 +75,13 @@ def _mark_missing(values: Array, missing: float | None) -> Array:
 def _sparse_rows(matrix: Any, missing: float | None) -> Rows:
     if matrix.ndim != 2:
         raise ValueError(f"data must have rows and columns, but its shape is {matrix.shape}")
+    usual = matrix.format == "csr" and matrix.indices.dtype == np.int32
+    if not (usual and is_sound(rows := _copy_rows(matrix, missing))):
+        rows = _copy_rows(_tidied(matrix), missing)
+    return rows
+
+
+def _tidied(matrix: Any) -> Any:
     if matrix.format in ("csr", "csc"):
         matrix = matrix.copy()
         matrix.check_format(full_check=True)  # indices out of range would reach compiled code
@@ -82,8 +89,12 @@ def _sparse_rows(matrix: Any, missing: float | None) -> Rows:
     matrix.sort_indices()
     if not matrix.has_canonical_format:
         raise ValueError("data stores some cells twice; call its sum_duplicates() to add them up")
-    values = _mark_missing(as_float32(matrix.data, "data", copy=False), missing)
-    starts, features = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+    return matrix
+
+
+def _copy_rows(matrix: Any, missing: float | None) -> Rows:
+    values = _mark_missing(as_float32(matrix.data, "data"), missing)
+    starts, features = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
     return make_rows(matrix.shape, values, starts, features)
 
 

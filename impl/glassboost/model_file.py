@@ -196,7 +196,7 @@ def _read_learner(learner: Document, params: Params) -> tuple[Model, Params]:
     model = Model(
         n_features,
         np.full(outputs, base_score),
-        [Tree(_read_nodes(tree, n_features), int(tree_outputs[tree["id"]])) for tree in trees],
+        list(map(Tree, _read_nodes(trees, n_features), tree_outputs.tolist())),
         starts,
         {key: str(value) for key, value in learner.get("attributes", {}).items()},
         check_names(learner.get("feature_names") or None, n_features),
@@ -217,28 +217,44 @@ def _numbers(values: Any, key: str, dtype: Any = np.int32) -> Array:
     return array.astype(np.int32)
 
 
-def _read_nodes(tree: Document, n_features: int) -> Array:
+def _size_of(tree: Document) -> int:
     where, size = f"tree {tree['id']}", len(tree["left_children"])
-    if np.any(tree.get("split_type", ())):
-        raise Unsupported("glassboost does not support categorical splits")
     if int(tree["tree_param"].get("size_leaf_vector", 1)) > 1:
         raise Unsupported("glassboost does not support multi_strategy='multi_output_tree'")
     _ensure(0 < size == int(tree["tree_param"]["num_nodes"]), f"{where} has the wrong num_nodes")
-    nodes = np.zeros(size, NODE)
-    for field, key in _NODE_ARRAYS.items():
-        _ensure(len(tree[key]) == size, f"{where} has {len(tree[key])} {key} for {size} nodes")
-        nodes[field] = _numbers(tree[key], f"{where}'s {key}", NODE[field])
-    nodes["value"] = np.where(nodes["left"] == LEAF, nodes["threshold"], 0)
+    for key in _NODE_ARRAYS.values():
+        if len(tree[key]) != size:
+            raise ValueError(f"{where} has {len(tree[key])} {key} for {size} nodes")
+    return size
 
-    splits = nodes[nodes["left"] != LEAF]
-    reached = np.concatenate([[0], splits["left"], splits["right"]])
-    for what, indices, limit in (
-        ("child", reached, size),
-        ("feature", splits["feature"], n_features),
+
+def _read_nodes(trees: list[Document], n_features: int) -> list[Array]:
+    """Each tree's nodes. All trees are checked at once, end to end, which is much quicker."""
+    if not trees:
+        return []
+    if np.concatenate([tree.get("split_type", ()) for tree in trees]).any():
+        raise Unsupported("glassboost does not support categorical splits")
+    sizes = np.array([_size_of(tree) for tree in trees])
+    roots, owners = np.cumsum(sizes) - sizes, np.arange(len(trees)).repeat(sizes)
+    nodes = np.zeros(len(owners), NODE)
+    for field, key in _NODE_ARRAYS.items():
+        nodes[field] = _numbers(np.concatenate([tree[key] for tree in trees]), key, NODE[field])
+    is_leaf = nodes["left"] == LEAF
+    nodes["value"] = np.where(is_leaf, nodes["threshold"], 0)
+
+    def refuse(wrong: Array, what: str) -> None:
+        _ensure(not wrong.any(), f"tree {owners[wrong.argmax()]} has {what}")
+
+    for field, what, limit in (
+        ("left", "child", sizes[owners]),
+        ("right", "child", sizes[owners]),
+        ("feature", "feature", n_features),
     ):
-        _ensure(((indices >= 0) & (indices < limit)).all(), f"{where} has a {what} out of range")
-    _ensure(not np.isnan(splits["threshold"]).any(), f"{where} has a threshold that is NaN")
+        refuse(~is_leaf & ((nodes[field] < 0) | (nodes[field] >= limit)), f"a {what} out of range")
+    refuse(~is_leaf & np.isnan(nodes["threshold"]), "a threshold that is NaN")
+    children = ((roots[owners] + nodes[side])[~is_leaf] for side in ("left", "right"))
+    ways_in = np.bincount(np.concatenate([roots, *children]), minlength=len(nodes))
     # If no node has two parents and the root has none, no walk from the root can come round again.
-    _ensure(np.bincount(reached).max() == 1, f"{where} has a cycle, or a node with two parents")
-    _ensure(np.isfinite(nodes["value"][reached]).all(), f"{where} has a leaf that is not finite")
-    return nodes
+    refuse(ways_in > 1, "a cycle, or a node with two parents")
+    refuse((ways_in > 0) & ~np.isfinite(nodes["value"]), "a leaf that is not finite")
+    return np.split(nodes, roots[1:])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glassboost.floats import Array, f32
-from glassboost.jit import formula
+from glassboost.jit import formula, kernel
 
 
 class Rows(NamedTuple):
@@ -36,6 +36,23 @@ def make_rows(
 @formula
 def is_sparse(rows: Rows) -> bool:
     return len(rows.starts) > 0
+
+
+@kernel
+def is_sound(rows: Rows) -> bool:
+    """Whether a sparse table's indices are in range and ascending, as all kernels trust."""
+    starts, features = rows.starts, rows.features
+    if len(starts) != rows.height + 1 or starts[0] != 0:
+        return False
+    for row in range(rows.height):
+        if not starts[row] <= starts[row + 1] <= len(features):
+            return False
+        last = -1
+        for feature in features[starts[row] : starts[row + 1]]:
+            if not last < feature < rows.width:
+                return False
+            last = feature
+    return bool(starts[-1] == len(features) == len(rows.values))
 
 
 @formula

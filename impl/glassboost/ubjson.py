@@ -1,5 +1,6 @@
 """Universal Binary JSON, as far as xgboost's model files use it. Typed arrays are NumPy arrays."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,23 +13,28 @@ _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 def dumps(value: Any) -> bytes:
     match value:
-        case dict():
-            return b"{" + b"".join(_text(key) + dumps(item) for key, item in value.items()) + b"}"
-        case list():
-            return b"[#" + dumps(len(value)) + b"".join(map(dumps, value))
         case np.ndarray():
             dtype = value.dtype.newbyteorder(">")
-            header = b"[$" + _MARKERS[dtype] + b"#" + dumps(len(value))
+            header = b"[$%b#%b" % (_MARKERS[dtype], _integer(len(value)))
             return header + value.astype(dtype).tobytes()
+        case dict():
+            return b"{%b}" % b"".join([_text(key) + dumps(item) for key, item in value.items()])
+        case list():
+            return b"[#" + _integer(len(value)) + b"".join(map(dumps, value))
         case str():
             return b"S" + _text(value)
         case _:
-            return b"L" + int(value).to_bytes(8, signed=True)
+            return _integer(int(value))
 
 
+def _integer(number: int) -> bytes:
+    return b"L" + number.to_bytes(8, signed=True)
+
+
+@lru_cache  # every tree has the same keys
 def _text(text: str) -> bytes:
     encoded = text.encode()
-    return dumps(len(encoded)) + encoded
+    return _integer(len(encoded)) + encoded
 
 
 def loads(data: bytes) -> Any:
@@ -56,6 +62,8 @@ class _Reader:
         return np.frombuffer(self.take(count * _TYPES[marker].itemsize), _TYPES[marker])
 
     def length(self) -> int:
+        if self.skip(b"L"):  # as xgboost writes every length
+            return int.from_bytes(self.take(8), signed=True)
         return int(self.numbers(self.take(1), 1)[0])
 
     def text(self) -> str:

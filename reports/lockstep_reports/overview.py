@@ -63,7 +63,7 @@ def status(result: Result) -> str:
         return "Could not check" if result.exit_status else "Conforms"
     if not failing:
         return "Stale acceptance"
-    return "Candidate crashed" if failing == {Verdict.ERROR} else "Diverges"
+    return "Candidate failed" if failing == {Verdict.ERROR} else "Diverges"
 
 
 def by_reference(result: Result) -> dict[str, list[CaseResult]]:
@@ -97,7 +97,12 @@ def headline(result: Result) -> str:
     if result.stale:
         return f"{plural(len(result.stale), 'accepted difference')} no longer found"
     if result.exit_status:
-        return f"Nothing was compared with {reference}"
+        what = (
+            "No case could be checked in full against"
+            if compared(result)
+            else "Nothing was compared with"
+        )
+        return f"{what} {reference}"
     unchecked = sum(case.verdict is Verdict.NOT_CHECKED for case in result.cases)
     line = f"{plural(total - unchecked, 'case')} passed against {reference}"
     if acceptances := accepted(result):
