@@ -24,6 +24,7 @@ from xgb_lockstep.sources import Installed
 REPEATS = 3
 LOGISTIC = {"objective": "binary:logistic"}
 SHAPES: list[tuple[int, int, int, dict[str, Any]]] = [
+    (200, 5, 50, {}),
     (500, 20, 100, {}),
     (2_000, 10, 200, {"max_depth": 3, "subsample": 0.8}),
     (5_000, 20, 20, {"objective": "multi:softprob", "num_class": 5}),

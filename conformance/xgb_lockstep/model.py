@@ -45,9 +45,17 @@ class Model:
             "gradients", hess, *margins.shape
         )
 
-    def step(self, gradients: tuple[Array, Array] | None, count: int, outputs: int) -> list[Tree]:
+    def step(
+        self,
+        gradients: tuple[Array, Array] | None,
+        count: int,
+        outputs: int,
+        meanwhile: Callable[[], object],
+    ) -> list[Tree]:
         handed = None if gradients is None else [_flat(array) for array in gradients]
-        trees = self._trees("step", self._send("step", gradients=handed)(), count, outputs)
+        answer = self._send("step", gradients=handed)
+        meanwhile()
+        trees = self._trees("step", answer(), count, outputs)
         if len(trees) != count:
             raise CandidateError(f"step returned {len(trees)} trees for a round of {count}")
         return trees

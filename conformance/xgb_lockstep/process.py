@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
@@ -44,6 +45,9 @@ class Process:
         )
         self._reply: Future[bytes] = Future()
         self._reply.set_result(b"")
+        self._requests: SimpleQueue[tuple[bytes, Future[bytes]] | None] = SimpleQueue()
+        # A daemon, because a process that the candidate forked can hold the pipe open for ever.
+        Thread(target=self._exchange, daemon=True).start()
 
     @property
     def alive(self) -> bool:
@@ -52,8 +56,7 @@ class Process:
     def send(self, call: str, timeout: float, **arguments: Any) -> Callable[[], Any]:
         """Starts a call. The function that is returned waits for its answer."""
         request, self._reply = encode({"call": call, **arguments}), Future()
-        # A daemon, because a process that the candidate forked can hold the pipe open for ever.
-        Thread(target=self._exchange, args=(request, self._reply), daemon=True).start()
+        self._requests.put((request, self._reply))
         return lambda: self._understand(call, self._await(call, timeout))
 
     def take_output(self) -> str:
@@ -66,6 +69,7 @@ class Process:
 
     def close(self) -> None:
         self._kill()
+        self._requests.put(None)
         self._output.close()
         idle = wait([self._reply], GLANCE_SECONDS).done
         for stream in (self._child.stdin, self._child.stdout) if idle else ():
@@ -89,13 +93,14 @@ class Process:
                 self._output.write(self.take_output().encode())
         return self._reply.result()
 
-    def _exchange(self, request: bytes, reply: Future[bytes]) -> None:
+    def _exchange(self) -> None:
         assert self._child.stdin is not None
         assert self._child.stdout is not None
-        with contextlib.suppress(BrokenPipeError):
-            self._child.stdin.write(request)
-            self._child.stdin.flush()
-        reply.set_result(self._child.stdout.readline())
+        for request, reply in iter(self._requests.get, None):
+            with contextlib.suppress(BrokenPipeError):
+                self._child.stdin.write(request)
+                self._child.stdin.flush()
+            reply.set_result(self._child.stdout.readline())
 
     def _understand(self, call: str, line: bytes) -> Any:
         if not line:

@@ -1,7 +1,8 @@
 """The lockstep itself, for a candidate that shows its trees."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -63,15 +64,20 @@ class Lockstep:
         if not self._steps:
             self._trees = match.model.trees(match.trees_per_round, match.outputs)
             self._check_tree_count()
-        for round_, step in enumerate(match.trace.steps()):
-            self._play(round_, step)
+        steps = match.trace.steps()
+        step = next(steps)
+        for round_ in range(match.case.rounds):
+            # The reference's next round is read while the candidate grows this one.
+            upcoming = cache(partial(next, steps, step))
+            self._play(round_, step, upcoming)
+            step = upcoming()
         self._investigator.settle()
         if self._trees:
             first = match.trace.trees[0], self._trees[0]
             self._ledger.result.first_trees = tree_pair(match.case, 0, *first, (), FIRST_TREE_NODES)
         return Grown(self._trees, self._intercept)
 
-    def _play(self, round_: int, step: Step) -> None:
+    def _play(self, round_: int, step: Step, meanwhile: Callable[[], object]) -> None:
         match, count = self._match, self._match.trees_per_round
         self._ledger.begin_round()
         wrong_gradients = check_gradients(match, round_, step)
@@ -79,7 +85,7 @@ class Lockstep:
         handed = self._steps and (astray or match.case.custom_objective is not None)
         if self._steps:
             gradients = (step.grad, step.hess) if handed else None
-            self._trees += match.model.step(gradients, count, match.outputs)
+            self._trees += match.model.step(gradients, count, match.outputs, meanwhile)
         trees = self._trees[round_ * count : (round_ + 1) * count]
         if round_ == 0:
             self._find_start(step)

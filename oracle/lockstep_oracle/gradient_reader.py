@@ -53,20 +53,35 @@ class GradientReader:
             usable = unread & (hess > 0) & ~clipped & np.isfinite(nearest)
             grad = np.where(usable, nearest, grad)
             unread &= ~(usable & unique)
+        if (zero := (grad == 0) & (hess > 0) & ~unread).any():
+            unread |= zero & self._beside_nan()
         return grad, hess, unread if unread.any() else None
 
+    def _beside_nan(self) -> Array:
+        """A g that is NaN gives the weight 0. Only a clipped gain, at the parent, shows it."""
+        if self._rows == 1:
+            return np.array(True)
+        [gains] = _by_node(self._refreshed({"max_delta_step": 1}), "loss_changes")
+        parents = (np.arange(self._rows - 1, 2 * self._rows - 1) - 1) // 2
+        return np.isnan(gains[parents])
+
     def _refresh(self, lambda_: int) -> tuple[Array, Array, xgb.Booster]:
+        # Written as an integer, because xgboost's parser rounds exponents wrongly.
+        booster = self._refreshed({"lambda": str(lambda_)} | self._max_step)
+        weight, hess = _by_node(booster, "base_weights", "sum_hessian")
+        return weight[self._rows - 1 :], hess[self._rows - 1 :], booster
+
+    def _refreshed(self, params: dict[str, Any]) -> xgb.Booster:
         booster = self._template[0:1]
         refresh = {"process_type": "update", "updater": "refresh", "min_child_weight": 0}
-        # Written as an integer, because xgboost's parser rounds exponents wrongly.
-        booster.set_param(refresh | {"lambda": str(lambda_)} | self._max_step | ONE_THREAD)
+        booster.set_param(refresh | params | ONE_THREAD)
         booster.update(self._data, 0)
-        trees = list(node_arrays(booster))
-        weight, hess = (
-            np.column_stack([as_float32(nodes[name][self._rows - 1 :]) for nodes in trees])
-            for name in ("base_weights", "sum_hessian")
-        )
-        return weight, hess, booster
+        return booster
+
+
+def _by_node(booster: xgb.Booster, *names: str) -> list[Array]:
+    trees = list(node_arrays(booster))
+    return [np.column_stack([as_float32(nodes[name]) for nodes in trees]) for name in names]
 
 
 def _undivide(weight: Array, divisor: Array) -> tuple[Array, Array]:

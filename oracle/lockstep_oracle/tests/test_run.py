@@ -38,6 +38,17 @@ def test_the_gradients_read_out_of_xgboost_grow_its_very_trees(params):
         assert arrays(run.grow(round_, step.grad, step.hess)) == arrays(step.trees)
 
 
+def test_a_gradient_that_is_nan_is_not_read_as_zero():
+    params = {"objective": "multi:softprob", "num_class": 3}
+    run = XGBoostRun(Case("c", X, CLASSES, params, 1))
+    margins = np.where(CLASSES[:, None] == np.arange(3), 200, 0).astype(np.float32)
+    grad, _, unread = run.gradients(margins)
+    assert not grad.any()
+    assert unread is None
+    margins[5] = np.inf
+    assert run.gradients(margins)[2][5].all()
+
+
 def test_trees_are_read_as_the_json_model_has_them_even_when_pruned():
     case = Case("c", X, CLASSES, {"gamma": 0.4}, 3)
     booster = xgb.train(case.full_params | {"nthread": 1}, xgb.DMatrix(X, CLASSES), 3)

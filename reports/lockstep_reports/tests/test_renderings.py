@@ -45,7 +45,7 @@ def junit_outcomes(run):
         (result(samples.diverged()), "Diverges", True),
         (result(TIE), "Conforms", False),
         (result(TIE, strict=True), "Diverges", True),
-        (result(samples.crashed()), "Candidate crashed", True),
+        (result(samples.crashed()), "Candidate failed", True),
         (result(samples.skipped()), "Could not check", True),
         (result(), "Could not check", True),
         (result(samples.passing(), stale=["a:leaves:b"]), "Stale acceptance", True),
