@@ -116,6 +116,8 @@ TUNED = [
     Shape("600 values", rounded, 20_000, 30),
     Shape("one-hot", one_hot, 20_000, 100, params=LOGISTIC),
     Shape("sparse", scattered, 20_000, 1_000),
+    Shape("word counts", word_counts, 30_000, 5_000, 20, LOGISTIC),
+    Shape("9 values, sampled", few_values, 300_000, 12, 15, SAMPLED | LOGISTIC),
     Shape("20% NaN", with_nan, 20_000, 30),
     Shape("depth 3", continuous, 20_000, 30, 40, {"max_depth": 3}),
     Shape("depth 12", continuous, 20_000, 30, 10, {"max_depth": 12}),
@@ -131,9 +133,9 @@ TUNED = [
 HELD_OUT = [
     Shape("mixed, logistic", mixed, 1_500, 12, 100, LOGISTIC | {"max_depth": 4}),
     Shape("mixed, Poisson", mixed, 70_000, 16, 20, {"objective": "count:poisson", "max_depth": 8}),
-    Shape("word counts", word_counts, 30_000, 5_000, 20, LOGISTIC),
+    Shape("word counts, depth 8", word_counts, 12_000, 20_000, 25, {"max_depth": 8}),
     Shape("NaN, L1, gamma", with_nan, 8_000, 120, 15, {"alpha": 2, "gamma": 1, "eta": 0.1}),
-    Shape("9 values, sampled", few_values, 300_000, 12, 15, SAMPLED | LOGISTIC),
+    Shape("mixed, sampled", mixed, 400_000, 8, 10, {"subsample": 0.5, "max_depth": 5}),
     Shape("600 values, depth 9", rounded, 5_000, 50, 10, CLASSES | {"max_depth": 9}),
 ]
 

@@ -34,7 +34,8 @@ class Grower:
         release, signs = params.follows, params.monotone_constraints
         hist = params.tree_method == "hist"
         self.params, self.rows = params, data.rows
-        self.features = feature_rules(data.sorted_columns(params.nthread), gappy, params)
+        self._data = data.rows, data.sorted_columns(params.nthread)
+        self.features = feature_rules(self._data[1], gappy, params)
         self.rules = Rules(
             lambda_=float(params.reg_lambda),
             alpha=float(params.reg_alpha),
@@ -80,7 +81,7 @@ class Grower:
             if len(nodes) < stop + 2 * len(level):
                 nodes = np.concatenate([nodes, np.zeros(2 * len(nodes), NODE)])
             below = np.zeros(2 * len(level), OPEN_NODE)
-            born = split_level(nodes, level, below, sample, rows, self.features.signs, rules)
+            born = split_level(nodes, level, below, sample, self._data, self.features.signs, rules)
             if not born:
                 break
             if interactions:

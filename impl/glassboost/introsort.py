@@ -54,6 +54,10 @@ def _partition(keys: Array, rows: Array, large: Array, small: Array) -> int:
     else:
         median = a if keys[a] < keys[c] else c if keys[b] < keys[c] else b
     _swap(keys, rows, 0, median)
+    if keys[a] == keys[c] and _all_equal(keys):  # then every pair is swapped
+        for i in range(1, (len(keys) + 1) >> 1):
+            _swap(keys, rows, i, len(keys) - i)
+        return (len(keys) + 1) >> 1
     pivot, larges, smalls, small[0] = keys[0], u64(0), u64(0), 0
     for at in range(1, len(keys)):
         key = keys[u64(at)]
@@ -65,6 +69,14 @@ def _partition(keys: Array, rows: Array, large: Array, small: Array) -> int:
         _swap(keys, rows, large[k], small[smalls - k])
         k += u64(1)
     return int(min(large[k], small[smalls + u64(1) - k]))
+
+
+@formula
+def _all_equal(keys: Array) -> bool:
+    first, equal = keys[0], True
+    for at in range(len(keys)):
+        equal &= keys[u64(at)] == first
+    return equal
 
 
 @formula

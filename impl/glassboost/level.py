@@ -1,15 +1,20 @@
 """The open nodes of a growing tree, their rows, and how a level gives way to the next."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from glassboost.columns import Columns
 from glassboost.floats import LARGEST, Array, Record, f32, f64, u64
 from glassboost.gain import Rules, Sums, leaf_score, leaf_weight, monotone_bound, worth_splitting
 from glassboost.jit import formula, kernel
-from glassboost.rows import Rows, value_at
+from glassboost.machine import prefetch
+from glassboost.rows import Rows, is_sparse, value_at
 from glassboost.splitting import set_best
 from glassboost.tree import LEAF, NOTHING, goes_left
+
+Data: TypeAlias = tuple[Rows, Columns]
+SEARCH_COST = 16  # of finding a value in a sparse row, in steps along a column
 
 #: A node of the level being searched. Its place in the level is its slot.
 OPEN_NODE = np.dtype(
@@ -59,7 +64,7 @@ def add_up(gradients: Array, rows: Array) -> Sums:
 
 @kernel
 def split_level(
-    nodes: Array, level: Array, below: Array, sample: Sample, rows: Rows, signs: Array, rules: Rules
+    nodes: Array, level: Array, below: Array, sample: Sample, data: Data, signs: Array, rules: Rules
 ) -> int:
     """Make the level's best splits and open their children in `below`. Returns their number."""
     born, first = 0, np.int64(level[-1]["number"]) + 1
@@ -74,7 +79,8 @@ def split_level(
         node["left"], node["right"] = first + born, first + born + 1
         left, right = below[born], below[born + 1]
         left["start"], right["stop"] = parent["start"], parent["stop"]
-        left["stop"] = right["start"] = _partition(parent, sample, rows)
+        _mark_left(parent, sample, *data)
+        left["stop"] = right["start"] = _partition(parent, sample)
         for side in range(2):
             child, number = below[born], first + born
             child["number"], nodes[number]["parent"] = number, parent["number"]
@@ -105,15 +111,31 @@ def split_level(
 
 
 @formula
-def _partition(node: Record, sample: Sample, rows: Rows) -> int:
-    """Put the node's rows that go left before the others, in their order. Returns where they end.
+def _mark_left(node: Record, sample: Sample, rows: Rows, columns: Columns) -> None:
+    """Say in `spare` which of the node's rows go left."""
+    order, places = sample.order[node["start"] : node["stop"]], sample.places
+    feature, threshold, default_left = node["feature"], node["threshold"], node["default_left"]
+    start, stop = columns.starts[feature], columns.starts[feature + 1]
+    if is_sparse(rows) and stop - start < SEARCH_COST * len(order):
+        # Those that leave the default way lose their place for now.
+        for at in range(u64(start), u64(stop)):
+            row, turns = columns.rows[at], (columns.values[at] < threshold) != default_left
+            places[row] *= not (turns & (places[row] == 1 + node["number"]))
+        for i, row in enumerate(order):
+            sample.spare[u64(i)] = (places[row] == 0) != default_left
+    else:
+        for i, row in enumerate(order):
+            prefetch(rows.values, (order[u64(min(i + 24, len(order) - 1))] * rows.width + feature,))
+            sample.spare[u64(i)] = goes_left(value_at(rows, row, feature), threshold, default_left)
+
+
+@formula
+def _partition(node: Record, sample: Sample) -> int:
+    """Put the marked rows before the others, in their order. Returns where they end.
 
     Nothing here branches on the data: each row is written to both sides, and one side advances.
     """
     order, spare = sample.order[node["start"] : node["stop"]], sample.spare
-    feature, threshold, default_left = node["feature"], node["threshold"], node["default_left"]
-    for i, row in enumerate(order):
-        spare[u64(i)] = goes_left(value_at(rows, row, feature), threshold, default_left)
     lefts = rights = u64(0)
     for i, row in enumerate(order):
         left = u64(spare[u64(i)])

@@ -19,11 +19,11 @@ def hoare(keys, rows):
 
 @pytest.mark.parametrize("distinct", [1, 2, 5, 1000])
 def test_the_partition_makes_hoares_swaps(distinct):
-    for seed in range(30):
-        keys, rows = np.random.default_rng(seed).integers(distinct, size=20), np.arange(20)
-        keys[[1, 10, 19]] = np.sort(keys[[1, 10, 19]])
+    for size in range(17, 47):
+        keys, rows = np.random.default_rng(size).integers(distinct, size=size), np.arange(size)
+        keys[[1, size // 2, -1]] = np.sort(keys[[1, size // 2, -1]])
         expected_keys, expected_rows = keys.copy(), rows.copy()
-        cut = introsort._partition(keys, rows, *np.zeros((2, 21), np.uint32))
+        cut = introsort._partition(keys, rows, *np.zeros((2, size + 1), np.uint32))
         for array in (expected_keys, expected_rows):
             array[[0, rows[0]]] = array[[rows[0], 0]]
         assert (cut, rows.tolist()) == (hoare(expected_keys, expected_rows), expected_rows.tolist())
