@@ -27,6 +27,7 @@ CONVENTIONS = {
     "threshold-at-upper-value",
     "threshold-at-lower-value",
     "threshold-at-column-value",
+    "threshold-at-column-midpoint",
     "less-or-equal",
     "float64-comparison",
     "unseen-nan-goes-right",

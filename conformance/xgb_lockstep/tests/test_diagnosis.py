@@ -171,3 +171,11 @@ def test_ties_say_how_far_they_move_the_margins(offers):
         untied = check_case(CASES["regression/stump"], candidate)
     assert tied.margin_distance > 0.01
     assert untied.margin_distance == 0
+
+
+@pytest.mark.parametrize("name", ["threshold-at-column-midpoint", "threshold-at-upper-value"])
+def test_a_declared_placement_is_a_tie(name):
+    mutant = replace(BY_NAME[name], conventions=(name,))
+    with Candidate(mutant.as_candidate()) as candidate:
+        result = check_case(CASES["missing/diabetes"], candidate)
+    assert (result.verdict, result.findings[0].cause_id) == (Verdict.TIE, name)
