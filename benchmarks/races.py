@@ -29,6 +29,7 @@ def run(race: Race, repeats: int, clock: Callable[[], float]) -> tuple[float, fl
     while len(times[0]) < repeats and (len(times[0]) < 2 or time.monotonic() < deadline):
         answers = []
         for library, spent in zip(LIBRARIES, times, strict=True):
+            time.sleep(0.02)  # xgboost's idle threads spin for a while, and would take a core.
             start = clock()
             answers.append(race.job(library))
             spent.append(clock() - start)

@@ -16,12 +16,12 @@ from glassboost.tests.test_treeshap import errors
 
 
 def memory() -> None:
-    print("Peak memory of the process, with its imports and the data: xgboost, glassboost")
+    print("Peak memory of the process, and what training added to it: xgboost, glassboost")
     script = Path(__file__).with_name("memory.py")
     for number, shape in enumerate(LARGE):
         commands = ([sys.executable, script, side.__name__, str(number)] for side in LIBRARIES)
-        peaks = (int(subprocess.check_output(command)) for command in commands)
-        print(f"{shape.name:38}", *(f"{peak:6} MB" for peak in peaks), flush=True)
+        peaks = (subprocess.check_output(command, text=True).rstrip() for command in commands)
+        print(f"{shape.name:38}", *peaks, flush=True)
 
 
 def growth(clock: Callable[[], float], repeats: int) -> None:

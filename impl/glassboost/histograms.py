@@ -42,12 +42,10 @@ class Histograms:
     ) -> None:
         self.sheets = np.empty((1, sides, 2 * starts[-1]))
         self._nthread, self._stored = nthread, len(columns.values)
-        threads = count_threads(self._stored, nthread)
-        worth = min(
-            sides * starts[-1] // _CACHED_SUMS + 1,
-            self._stored // (_LEAST_PER_ROW * rows.height + 1),
-        )
-        count = threads * max(1, -(-worth // threads))
+        most = max(1, self._stored // (_LEAST_PER_ROW * rows.height + 1))
+        threads = min(count_threads(self._stored, nthread), most)
+        worth = min(sides * starts[-1] // _CACHED_SUMS + 1, most)
+        count = threads * -(-worth // threads)
         work = columns.starts + 16 * starts
         edges = np.unique(np.searchsorted(work, np.linspace(0, work[-1], count + 1))).tolist()
 

@@ -51,7 +51,8 @@ def explain(forest: Forest, rows: Rows, base: Array, nthread: int, *, pairs: boo
         arrays = (np.ones((depths, *shape, LANES), np.float32) for shape in shapes)
         path = Path(np.zeros(depths, np.uint64), *arrays)
         credit = np.zeros((len(tour.accounts), BLOCK), np.float32)
-        _explain(forest, rows, start, stop, empty_block(forest), tour, path, credit, result)
+        books = credit, np.zeros(credit.shape)
+        _explain(forest, rows, start, stop, empty_block(forest), tour, path, books, result)
 
     in_stretches(work, rows.height, steps=rows.height * len(forest.values) // 2, nthread=nthread)
     result[:, :, -1, -1] = base + expected
@@ -67,20 +68,37 @@ def _explain(
     block: Array,
     tour: Tour,
     path: Path,
-    credit: Array,
+    books: tuple[Array, Array],
     result: Array,
 ) -> None:
+    credit, totals = books
     for first in range(start, stop, BLOCK):
         count = min(BLOCK, stop - first)
         load_block(block, rows, first, count, forest)
         for output in range(result.shape[1]):
+            pending = 0
             for tree, root in enumerate(forest.roots):
-                for lane in range(0, count if root["output"] == output else 0, LANES):
-                    _walk(tour, tree, block, lane, path, credit)
+                if root["output"] == output:
+                    for lane in range(0, count, LANES):
+                        _walk(tour, tree, block, lane, path, credit)
+                    pending += tour.starts[tree + 1] - tour.starts[tree]
+                    if pending >= 4 * len(credit):
+                        _bank(credit, totals)
+                        pending = 0
+            _bank(credit, totals)
             for account, (i, j) in enumerate(tour.accounts):
                 for lane in range(count):
-                    _settle(result[first + lane, output], i, j, credit[account, lane])
-            credit.fill(0)
+                    _settle(result[first + lane, output], i, j, totals[account, lane])
+            totals.fill(0)
+
+
+@formula
+def _bank(credit: Array, totals: Array) -> None:
+    """Move the float32 sums into float64 ones, before they grow large enough to blur."""
+    for account in range(len(credit)):
+        for lane in range(BLOCK):
+            totals[account, lane] += credit[account, lane]
+            credit[account, lane] = 0
 
 
 @formula

@@ -54,7 +54,9 @@ def errors(ours, X):
         )
 
 
-@pytest.mark.parametrize(("depth", "rounds", "offset"), [(3, 60, 0), (6, 10, 100), (25, 2, 0)])
+@pytest.mark.parametrize(
+    ("depth", "rounds", "offset"), [(3, 60, 0), (6, 80, 0), (6, 10, 100), (25, 2, 0)]
+)
 def test_is_as_accurate_as_xgboost(depth, rounds, offset):
     rng = np.random.default_rng(depth)
     X = rng.normal(size=(400, 6)).astype(np.float32)
