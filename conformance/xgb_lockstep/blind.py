@@ -27,8 +27,9 @@ from xgb_lockstep.checks.predictions import (
     row_finding,
 )
 from xgb_lockstep.diagnosis.cause import NO_CAUSE, TIE, Cause, Explanation, GrowthCause
-from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, SAMPLING_CAUSES, as_growth_cause
+from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, as_growth_cause
 from xgb_lockstep.diagnosis.routing_causes import routing_causes
+from xgb_lockstep.diagnosis.sampling_causes import SAMPLING_CAUSES
 from xgb_lockstep.margins import Margins
 from xgb_lockstep.match import ANOTHER_STREAM, CANNOT_FOLLOW, Match
 from xgb_lockstep.referee.audit import Audit

@@ -11,7 +11,6 @@ from lockstep_spec.evidence import Evidence, Scatter
 from xgb_lockstep.bounds import EPS, TINY
 from xgb_lockstep.checks.numbers import Compared, compare
 from xgb_lockstep.diagnosis.cause import NO_CAUSE, Cause
-from xgb_lockstep.diagnosis.growth_causes import UNMAPPED_COLUMNS
 from xgb_lockstep.diagnosis.prediction_causes import (
     ModelCause,
     Place,
@@ -20,6 +19,7 @@ from xgb_lockstep.diagnosis.prediction_causes import (
     usual_variants,
 )
 from xgb_lockstep.diagnosis.routing_causes import routing_causes
+from xgb_lockstep.diagnosis.sampling_causes import UNMAPPED_COLUMNS
 from xgb_lockstep.margins import Margins
 from xgb_lockstep.match import Match
 from xgb_lockstep.probes import Rows

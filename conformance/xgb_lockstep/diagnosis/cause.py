@@ -9,6 +9,9 @@ from xgb_lockstep.referee.ground import Ground
 from xgb_lockstep.referee.rules import Rules
 
 World = tuple[Ground, Rules]
+Change = Callable[[Ground, Rules], World | None]
+SUMS = (Aspect.LEAF, Aspect.CHOICE, Aspect.STATISTICS)
+"""What goes wrong with other sums of g and h."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,7 @@ class Cause:
 class GrowthCause(Cause):
     aspects: tuple[Aspect, ...]
     """What it can make go wrong."""
-    change: Callable[[Ground, Rules], World | None]
+    change: Change
     """How trees grow if it is true. None where it could make no difference."""
     common: bool = True
     """Worth trying in pairs with others, too."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from xgb_lockstep.diagnosis.cause import Explanation, GrowthCause, World
+from xgb_lockstep.diagnosis.cause import SUMS, Explanation, GrowthCause, World
 from xgb_lockstep.diagnosis.exhibit import Exhibit
-from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, SUMS, editing, penalty, setting
+from xgb_lockstep.diagnosis.growth_causes import CHOICE, LEAF, editing, penalty, setting
 from xgb_lockstep.referee.audit import Aspect, Audit, Referee
 from xgb_lockstep.referee.ground import Features, Ground
 from xgb_lockstep.referee.merit import Spot

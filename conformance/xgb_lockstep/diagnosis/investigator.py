@@ -5,12 +5,13 @@ from collections.abc import Iterable
 
 from lockstep_spec import Check, Verdict
 from xgb_lockstep.checks.trees import Mismatch
-from xgb_lockstep.diagnosis.cause import NO_CAUSE, TIE, Cause, Explanation, GrowthCause
+from xgb_lockstep.diagnosis.cause import NO_CAUSE, SUMS, TIE, Cause, Explanation, GrowthCause
 from xgb_lockstep.diagnosis.defects import defect_at
 from xgb_lockstep.diagnosis.exhibit import Exhibit
 from xgb_lockstep.diagnosis.fitted import fitted_to_leaves
-from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, LEAF, SAMPLING_CAUSES, SUMS
+from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, LEAF
 from xgb_lockstep.diagnosis.retouching import retouching
+from xgb_lockstep.diagnosis.sampling_causes import SAMPLING_CAUSES
 from xgb_lockstep.diagnosis.search import explain
 from xgb_lockstep.diagnosis.tree_evidence import tree_finding
 from xgb_lockstep.ledger import Ledger
