@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from lockstep_spec import Array, Case, CaseResult, Check, CheckResult, Verdict
+from lockstep_spec.result import UNEXPLAINED
 from lockstep_spec.trace import ReferenceRefusal
 from xgb_lockstep.blind import BlindLockstep
 from xgb_lockstep.candidate import Candidate
@@ -30,16 +31,17 @@ def check_case(
 ) -> CaseResult:
     """`source` gives the reference; by default it is the installed xgboost.
 
-    A `suspect` is a cause that is known already. It is named wherever it fits, and the trainings
-    that would tell causes apart or date them are left out.
+    A `suspect` is the cause, or the lack of one, that is known already. A cause is then named
+    wherever it fits, and the trainings that would tell causes apart or date them are left out.
     """
     started, source = time.perf_counter(), source or Installed()
     ledger = _judge(case, candidate, source)
     ledger.result.output = candidate.take_output()
-    if suspect is not None:
+    if suspect not in (None, UNEXPLAINED):
         name_causes(ledger, lambda: Witness(lambda causes: suspect in (c.id for c in causes)))
     elif source.live and case.scenario is None:
-        _date_late_findings(ledger, case, candidate, source)
+        if suspect is None:
+            _date_late_findings(ledger, case, candidate, source)
         name_causes(ledger, lambda: _cross_examine(case, candidate, source))
         candidate.take_output()
     else:
