@@ -16,6 +16,7 @@ from lockstep_spec.case import ALIASES, DEFAULTS
 from xgb_lockstep.adapters.host import PROTOCOL
 from xgb_lockstep.launch import BUILT_IN, HOST, command_for, is_release
 from xgb_lockstep.model import Model
+from xgb_lockstep.parameters import PARAMETERS, nearest
 from xgb_lockstep.process import CandidateError, Process, Unsupported
 
 PATIENCE = 120.0
@@ -33,6 +34,7 @@ CONVENTIONS = {
     "unseen-nan-goes-right",
     FLOAT32_SUMS,
 }
+_ABILITIES = {"nan", "weight", "several_targets", "estimated_intercept"}
 _NO_EFFECT = DEFAULTS | {
     "colsample_bylevel": 1,
     "max_delta_step": 0,
@@ -190,6 +192,13 @@ class Candidate:
                 f"{self.name} declares the convention {min(unknown)!r}, which is none of: "
                 + ", ".join(sorted(CONVENTIONS))
             )
+        for name in sorted(declared.unsupported - PARAMETERS - _ABILITIES):
+            if ":" not in name:  # Every objective has one.
+                raise InputError(
+                    f"{self.name} declares {name!r} unsupported, which is no parameter or "
+                    f"objective, nor any of {', '.join(sorted(_ABILITIES))}."
+                    + nearest(name, PARAMETERS | _ABILITIES)
+                )
         self._declared = declared
 
 

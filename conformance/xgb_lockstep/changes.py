@@ -74,7 +74,8 @@ def _of_case(
             was = old.checks.get(check, CheckResult())
             if was.compared and not now.compared:
                 yield Change(Kind.UNCHECKED, name, f"{check}: {now.note}")
-            elif was.compared and _grown(was, now):
+            # A fix lets the comparison go further than before, and meet more rounding.
+            elif was.compared and _grown(was, now) and (now.verdict.fails(strict) or not gone):
                 yield Change(Kind.GROWN, name, f"{check}: {_state(was)} → {_state(now)}")
 
 

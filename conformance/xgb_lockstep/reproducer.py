@@ -20,7 +20,10 @@ _FUNCTIONS = ("custom_objective", "scenario")
 _ARRAYS = ("X", "y", "weight", "base_margin", "held_out")
 
 _FILE = '''\
-"""A small case on which the candidate and xgboost part ways. Run it with pytest."""
+"""A small case on which the candidate and xgboost part ways.
+
+Run it with pytest, from the folder in which xgb-lockstep ran.
+"""
 
 {imports}
 

@@ -14,6 +14,7 @@ from lockstep_reports.wording import some
 from lockstep_spec import Array, Case, CaseResult, InputError
 from xgb_lockstep.candidate import Candidate
 from xgb_lockstep.lockstep import check_case
+from xgb_lockstep.parameters import checked_params
 from xgb_lockstep.releases import release_of
 from xgb_lockstep.runner import make_result
 from xgb_lockstep.settings import Settings, read_settings
@@ -47,7 +48,7 @@ def assert_conforms(
     elif any(value is not None for value in (X, y, weight, held_out)):
         raise InputError("give X and y together, or a case in their place")
     cases = [case] if case else suite_cases(settings.suite)
-    cases = [each.altered(params or {}, rounds) for each in cases]
+    cases = [each.altered(checked_params(params or {}), rounds) for each in cases]
     if isinstance(candidate, Candidate):
         results = [check_case(each, candidate) for each in cases]
     else:

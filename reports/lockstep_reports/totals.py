@@ -11,7 +11,7 @@ from lockstep_spec.verdict import worst
 _AGREEMENT = {
     Verdict.IDENTICAL: "the same bits in",
     Verdict.CLOSE: "within the rounding bound in",
-    Verdict.TIE: "choices of equal merit in",
+    Verdict.TIE: "equal choices or declared conventions in",
     Verdict.DIVERGED: "accepted differences in",
 }
 

@@ -155,6 +155,8 @@ class Host:
         return getattr(self.model, call)(*arguments.values(), **rounds)
 
     def _keep(self, model: Any) -> list[str]:
+        if model is None:
+            raise TypeError("the function returned None, and not a model")
         self.model = model
         offers = [name for name in METHODS if callable(getattr(model, name, None))]
         if "predict_margin" in offers and "rounds" in _parameters(model.predict_margin):

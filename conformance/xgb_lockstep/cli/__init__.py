@@ -3,6 +3,7 @@
 import io
 import sys
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -32,6 +33,23 @@ for command in (
     stored.report,
 ):
     app.command()(grouped(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"xgb-lockstep {version('xgb-lockstep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

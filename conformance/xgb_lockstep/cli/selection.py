@@ -1,6 +1,5 @@
 """Turns the options that choose cases into those cases."""
 
-import difflib
 import json
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,23 +7,14 @@ from typing import Any
 
 from lockstep_fixtures.catalogue import suite
 from lockstep_spec import Case, InputError
-from lockstep_spec.case import ALIASES, DEFAULTS
 from xgb_lockstep.cli.options import FileForm, Selection, as_flags, given
+from xgb_lockstep.parameters import checked_params, nearest
 
 ROUNDS_FOR_A_FILE = 20
-# xgboost only warns about any other name, and would then train without it.
-PARAMETERS = {
-    *DEFAULTS,
-    *ALIASES,
-    *("base_score", "colsample_bylevel", "colsample_bynode", "default_direction", "huber_slope"),
-    *("expectile_alpha", "grow_policy", "interaction_constraints", "max_bin", "max_delta_step"),
-    *("max_leaves", "monotone_constraints", "num_class", "num_parallel_tree", "quantile_alpha"),
-    *("booster", "eval_metric", "nthread", "scale_pos_weight", "tweedie_variance_power"),
-}
 
 
 def select(chosen: Selection, form: FileForm, suite_name: str, release: str) -> list[Case]:
-    params = dict(map(_parameter, chosen.param or ()))
+    params = checked_params(dict(map(_parameter, chosen.param or ())))
     if chosen.data is not None:
         return [_from_file(chosen, form, params)]
     about_a_file = Selection(target=chosen.target, weight=chosen.weight, drop=chosen.drop)
@@ -70,7 +60,7 @@ def _matching(text: str, cases: Sequence[Case], suite_name: str) -> list[str]:
         return found
     more = " --suite full has more." if suite_name != "full" else ""
     raise InputError(
-        f"-k {text} matches no case of the {suite_name} suite.{_nearest(text, ids)}{more}"
+        f"-k {text} matches no case of the {suite_name} suite.{nearest(text, ids)}{more}"
     )
 
 
@@ -78,15 +68,8 @@ def _parameter(text: str) -> tuple[str, Any]:
     name, _, value = (part.strip() for part in text.partition("="))
     if not value:
         raise InputError(f"--param takes key=value, such as max_depth=4, not {text!r}")
-    if name not in PARAMETERS:
-        hint = " Use --rounds." if name == "n_estimators" else _nearest(name, PARAMETERS)
-        raise InputError(f"--param {name} is no parameter that can be checked.{hint}")
     try:
         # xgboost takes constraints as text, and would read a list as one of feature names.
         return name, value if name.endswith("_constraints") else json.loads(value)
     except ValueError:
         return name, value
-
-
-def _nearest(text: str, among: Any) -> str:
-    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(text, among, 1))

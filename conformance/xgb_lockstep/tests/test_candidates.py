@@ -40,7 +40,7 @@ def declaring():
         ("exits", "exited with status 0 during train"),
         ("crashes", "killed by signal 11"),
         ("leaves a child", "exited with status 4"),
-        ("no model", "has no method predict_margin"),
+        ("no model", "returned None"),
         ("one margin", "its shape is ()"),
         ("a row short", "its shape is"),
         ("two columns", "its shape is"),

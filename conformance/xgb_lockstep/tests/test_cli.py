@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -112,3 +113,17 @@ def test_listing_cases_runs_none(project):
     outcome = project.run("run --list -k stump")
     assert (outcome.status, outcome.printed.strip()) == (0, f"{STUMP} One split.")
     assert not (project.root / "reports").exists()
+
+
+def test_an_alias_reaches_the_candidate_under_its_short_name(project):
+    assert project.run(f"run -k {STUMP} --param learning_rate=0.5").status == 0
+    [case] = project.result()["cases"]
+    assert (case["params"]["eta"], "learning_rate" in case["params"]) == (0.5, False)
+
+
+def test_the_version_is_printed(project):
+    outcome = project.run("--version")
+    assert (outcome.status, outcome.printed.split()) == (
+        0,
+        ["xgb-lockstep", version("xgb-lockstep")],
+    )
