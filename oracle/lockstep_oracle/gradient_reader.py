@@ -13,7 +13,7 @@ import numpy as np
 import xgboost as xgb
 
 from lockstep_oracle.handover import ONE_THREAD
-from lockstep_oracle.models import booster_of, learner_config, node_arrays
+from lockstep_oracle.models import booster_of, node_arrays
 from lockstep_spec import Array, Case, Tree
 from lockstep_spec.arrays import as_float32
 
@@ -31,24 +31,25 @@ class GradientReader:
         label = as_float32(case.y)
         self._data = xgb.DMatrix(positions[:, None], label, weight=case.weight, nthread=1)
         self._weightless = False if case.weight is None else as_float32(case.weight)[:, None] == 0
-        # The Poisson objective reads this tree parameter too, and resets it unless it is given.
-        self._max_step = {k: v for k, v in case.params.items() if k == "max_delta_step"}
+        # It clips weights, so it is passed only to the one objective that reads it too.
+        poisson = config["objective"]["name"] == "count:poisson"
+        self._max_step = {k: v for k, v in case.params.items() if poisson and k == "max_delta_step"}
+        limit = float(config["gradient_booster"]["tree_train_param"]["max_delta_step"])
+        self._limit = np.float32(limit if poisson and limit else np.inf)
 
     def read(self, margins: Array) -> tuple[Array, Array, Array | None]:
         """g and h, and a mask of the gradients whose bits could not be told, if there are any."""
         self._data.set_base_margin(margins)
-        weight, hess, booster = self._refresh(SHIFT)
+        weight, hess = self._refresh(SHIFT)
         grad = as_float32(weight * -float(SHIFT)) + np.float32(0)
         unread = ~((np.abs(weight) >= SMALLEST_WEIGHT) & (hess < LARGEST_HESSIAN))
+        unread |= np.abs(weight) >= self._limit
         unread &= ~np.logical_and(self._weightless, hess == 0)
         for lambda_ in (0, 1):
             if not (unread & (hess > 0)).any():
                 break
-            weight, _, booster = self._refresh(lambda_)
-            limit = learner_config(booster)["gradient_booster"]["tree_train_param"][
-                "max_delta_step"
-            ]
-            clipped = (np.abs(weight) == np.float32(limit)) & (weight != 0)
+            weight, _ = self._refresh(lambda_)
+            clipped = np.abs(weight) >= self._limit
             nearest, unique = _undivide(weight, hess.astype(float) + lambda_)
             usable = unread & (hess > 0) & ~clipped & np.isfinite(nearest)
             grad = np.where(usable, nearest, grad)
@@ -65,11 +66,11 @@ class GradientReader:
         parents = (np.arange(self._rows - 1, 2 * self._rows - 1) - 1) // 2
         return np.isnan(gains[parents])
 
-    def _refresh(self, lambda_: int) -> tuple[Array, Array, xgb.Booster]:
+    def _refresh(self, lambda_: int) -> tuple[Array, Array]:
         # Written as an integer, because xgboost's parser rounds exponents wrongly.
         booster = self._refreshed({"lambda": str(lambda_)} | self._max_step)
         weight, hess = _by_node(booster, "base_weights", "sum_hessian")
-        return weight[self._rows - 1 :], hess[self._rows - 1 :], booster
+        return weight[self._rows - 1 :], hess[self._rows - 1 :]
 
     def _refreshed(self, params: dict[str, Any]) -> xgb.Booster:
         booster = self._template[0:1]

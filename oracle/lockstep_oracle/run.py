@@ -36,7 +36,7 @@ class XGBoostRun:
             intercept = self._margins(self._rows[:1], (1, 1))[0]
             trees = read_trees(self._booster, len(intercept))
             final = self._booster.predict(data, output_margin=True)
-            if not (np.isfinite(final).all() and all(np.isfinite(t.value).all() for t in trees)):
+            if not all(np.isfinite(a).all() for a in (final, intercept, *(t.value for t in trees))):
                 raise ReferenceRefusal("it trains, but its margins are infinite or NaN")
         base_score = as_float32(json.loads(self._config["learner_model_param"]["base_score"]))
         params = _used_params(self._config)

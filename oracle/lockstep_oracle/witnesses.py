@@ -48,14 +48,15 @@ def by_enumeration(trees: Sequence[Tree], intercept: float, X: Array) -> Array:
     subsets = np.arange(2 ** len(players))
     known = np.zeros((X.shape[1], len(subsets)), bool)
     known[players] = subsets >> np.arange(len(players))[:, None] & 1
-    worth = intercept + sum(_expected_output(tree, X, known) for tree in trees)
+    worth = sum(_expected_output(tree, X, known) for tree in trees)
     shares = np.array([1 / (len(players) * comb(len(players) - 1, k)) for k in range(len(players))])
     values = np.zeros((len(X), X.shape[1] + 1))
     for bit, feature in enumerate(players):
         without = subsets[~known[feature]]
         effects = np.take(worth, without | 1 << bit, axis=1) - np.take(worth, without, axis=1)
         values[:, feature] = effects @ shares[np.bitwise_count(without)]
-    values[:, -1] = np.take(worth, 0, axis=1)
+    # Only here, since a large intercept would swamp the differences.
+    values[:, -1] = intercept + np.take(worth, 0, axis=1)
     return values
 
 

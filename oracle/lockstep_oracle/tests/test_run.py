@@ -49,6 +49,16 @@ def test_a_gradient_that_is_nan_is_not_read_as_zero():
     assert run.gradients(margins)[2][5].all()
 
 
+def test_an_infinite_intercept_is_refused_though_base_margin_hides_it():
+    zeros = np.zeros(len(X))
+    case = Case("c", X, zeros, {"objective": "count:poisson"}, 1, base_margin=zeros)
+    if xgb.__version__ >= "3.5":  # It has a floor.
+        assert np.isfinite(XGBoostRun(case).trace.intercept).all()
+    else:
+        with pytest.raises(ReferenceRefusal, match="infinite"):
+            XGBoostRun(case)
+
+
 def test_trees_are_read_as_the_json_model_has_them_even_when_pruned():
     case = Case("c", X, CLASSES, {"gamma": 0.4}, 3)
     booster = xgb.train(case.full_params | {"nthread": 1}, xgb.DMatrix(X, CLASSES), 3)
