@@ -35,9 +35,9 @@ def feature_rules(columns: Columns, gappy: Array, params: Params) -> Features:
     right, left = directions != "left", directions != "right"
     if params.tree_method != "hist":
         starts, stops = columns.starts[:-1], columns.starts[1:]
-        varies = gappy & (starts < stops)
-        varies[varies] = columns.values[starts[varies]] != columns.values[stops[varies] - 1]
-        right &= varies | ~left
+        constant = starts < stops
+        constant[constant] = columns.values[starts[constant]] == columns.values[stops[constant] - 1]
+        right &= (gappy & ~constant) | ~left
     return Features(np.column_stack([right, left]), monotone)
 
 

@@ -41,7 +41,7 @@ class ExactSearch:
 
         `allowed` is empty, or says for each slot and feature whether they may meet.
         """
-        if not self._screen.pays(level, candidates):
+        if empty_split_may_win(self._rules) or not self._screen.pays(level, candidates):
             return self._walk(level, candidates, allowed)
         level, hopeful = self._screen.narrow(level, candidates, allowed)
         level = self._walk(level, np.flatnonzero(hopeful.any(axis=0)), hopeful)
@@ -71,7 +71,17 @@ class ExactSearch:
             return own
 
         steps = len(self._columns.values) * len(candidates) // len(self._lengths)
-        return best_of(in_stretches(walk_some, len(candidates), steps=steps, nthread=self._nthread))
+        nthread = 1 if empty_split_may_win(self._rules) else self._nthread
+        return best_of(in_stretches(walk_some, len(candidates), steps=steps, nthread=nthread))
+
+
+@formula
+def empty_split_may_win(rules: Rules) -> bool:
+    """A defect before 3.4: monotone bounds can raise a score that leaves out α, with no split.
+
+    A feature that none of the node's rows has can then win, at a threshold left by the walk before.
+    """
+    return rules.classic_gain and rules.monotone and rules.min_child_weight == 0
 
 
 @kernel
@@ -134,10 +144,12 @@ def _walk(level: Array, entries: Array, way: Pass, rules: Rules) -> None:
         node["last_value"] = value
 
     # The last candidate parts present from missing. A short column visits only its own nodes.
-    for i in range(min(len(entries), len(level))):
-        node = level[np.int64(entries[i]["slot"]) if len(entries) < len(level) else i]
+    even_empty = empty_split_may_win(rules)
+    short = len(entries) < len(level) and not even_empty
+    for i in range(len(entries) if short else len(level)):
+        node = level[np.int64(entries[i]["slot"]) if short else i]
         seen = node["seen_grad"], node["seen_hess"]
-        if (seen[0] != 0 or seen[1] != 0) and may_beat_best(seen, node, rules):
+        if (seen[0] != 0 or seen[1] != 0 or even_empty) and may_beat_best(seen, node, rules):
             consider(seen, beyond(node["last_value"], descending), node, way, rules)
         node["seen_grad"] = node["seen_hess"] = 0.0
 

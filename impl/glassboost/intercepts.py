@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glassboost import losses
-from glassboost.floats import EPSILON, LARGEST, Array, f32, f64, log1pf, ordered_sum
+from glassboost.floats import EPSILON, LARGEST, Array, f32, f64, log1pf, logf, ordered_sum
 from glassboost.losses import Gradients, Task
 
 
@@ -41,14 +41,14 @@ def mean_of_logs(task: Task) -> Any:
     return f32(np.minimum(np.expm1(f64(mean(task._replace(label=log1pf(task.label))))), LARGEST))
 
 
-def class_log_shares(task: Task) -> Any:
+def class_log_shares(task: Task, log: Callable[[Array], Array] = logf) -> Any:
     """The log of each class's share of the weight, less the mean of those logs."""
     total, classes = ordered_sum(task.weight), task.params.num_class
     if not total >= EPSILON:
         raise ValueError(f"weight must add up to more than zero, but its sum is {total[0]}")
     weights = np.zeros(classes, np.float32)
     np.add.at(weights, task.label.astype(np.intp), task.weight)
-    logs = f32(np.log(f64(f32(weights * (1 / total)) + EPSILON)))
+    logs = f32(log(f32(weights * (1 / total)) + EPSILON))
     return logs - np.cumsum(logs / f32(classes))[-1]
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glassboost import intercepts, losses
-from glassboost.floats import EPSILON, Array, expf, f32, logf
+from glassboost.floats import EPSILON, Array, expf, f32, log, logf
 from glassboost.inputs import Unsupported, require
 from glassboost.losses import Gradients, Task
 from glassboost.params import Params, suggestion
@@ -131,6 +131,10 @@ OBJECTIVES = {
 
 _UNSCALED = {"scales_positives": False, "mean_unless_scaled": False}
 _SHARE = {"intercept": intercepts.share_of_positives, "mean_unless_scaled": False}
+_BOUNDED_CLASSES = {
+    "loss": losses.multiclass_bounded,
+    "intercept": partial(intercepts.class_log_shares, log=log),
+}
 
 #: What each later edition changes. A release names its edition in `release.RELEASES`.
 REVISIONS: list[dict[str, dict[str, Any]]] = [
@@ -176,8 +180,8 @@ REVISIONS: list[dict[str, dict[str, Any]]] = [
             "intercept": lambda task: np.sign(intercepts.mean(task) - 0.5),
             "labels": _ZERO_OR_ONE,
         },
-        "multi:softprob": {"loss": losses.multiclass_bounded},
-        "multi:softmax": {"loss": losses.multiclass_bounded},
+        "multi:softprob": _BOUNDED_CLASSES,
+        "multi:softmax": _BOUNDED_CLASSES,
     },
 ]
 
