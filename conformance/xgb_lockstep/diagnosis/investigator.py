@@ -10,7 +10,7 @@ from xgb_lockstep.diagnosis.defects import defect_at
 from xgb_lockstep.diagnosis.exhibit import Exhibit
 from xgb_lockstep.diagnosis.fitted import fitted_to_leaves
 from xgb_lockstep.diagnosis.growth_causes import GROWTH_CAUSES, LEAF
-from xgb_lockstep.diagnosis.retouching import retouching
+from xgb_lockstep.diagnosis.retouching import ROUNDED, retouching
 from xgb_lockstep.diagnosis.sampling_causes import SAMPLING_CAUSES
 from xgb_lockstep.diagnosis.search import explain
 from xgb_lockstep.diagnosis.tree_evidence import tree_finding
@@ -39,7 +39,10 @@ class Jury:
         return all(e.is_reproduced(causes, aspect) for e in self._exhibits for aspect in Aspect)
 
     def speaks_against(self, cause: GrowthCause, others: Explanation) -> bool:
-        """Whether assuming it makes more nodes wrong than right."""
+        """Whether it makes more nodes wrong than right, or rounding accounts for its thresholds."""
+        retouched = (retouching(e.reference, e.candidate) for e in self._exhibits)
+        if Aspect.PLACEMENT in cause.aspects and ROUNDED in (c.id for c in retouched if c):
+            return True
         return self._count_faults((*others, cause)) > self._count_faults(others)
 
     def _count_faults(self, causes: Explanation) -> int:

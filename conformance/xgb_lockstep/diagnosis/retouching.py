@@ -9,6 +9,7 @@ from lockstep_spec.arrays import as_float32
 from xgb_lockstep.diagnosis.cause import Cause
 from xgb_lockstep.diagnosis.routing_causes import missing_always_goes
 
+ROUNDED = "thresholds-rounded"
 REVERSED = Cause(
     "nan-direction-reversed", "Missing values go the other way than in xgboost, at every split."
 )
@@ -52,5 +53,5 @@ def retouching(reference: Tree, candidate: Tree) -> Cause | None:
             printed = [float(f"{value:.{digits}{form}}") for value in values]
             if np.array_equal(as_float32(printed), candidate.threshold):
                 sentence = f"Thresholds are rounded to {digits} {units[form]}; float32 needs 9."
-                return Cause("thresholds-rounded", sentence)
+                return Cause(ROUNDED, sentence)
     return None

@@ -50,6 +50,7 @@ EDITS = {
     "directions": _send_nan_right,
     "step up": _move_thresholds(lambda at: np.nextafter(at, np.float32(np.inf))),
     "printed": _move_thresholds(lambda at: np.float32([f"{value:.3g}" for value in at])),
+    "six digits": _move_thresholds(lambda at: np.float32([f"{value:.6g}" for value in at])),
 }
 
 
@@ -179,3 +180,8 @@ def test_a_declared_placement_is_a_tie(name):
     with Candidate(mutant.as_candidate()) as candidate:
         result = check_case(CASES["missing/diabetes"], candidate)
     assert (result.verdict, result.findings[0].cause_id) == (Verdict.TIE, name)
+
+
+def test_printed_thresholds_are_not_taken_for_float64(wrapped):
+    """On data of few digits the two give the same thresholds. Only richer data parts them."""
+    assert divergences(wrapped("regression/weights", edit="six digits")) == [("unexplained", 0)]
