@@ -83,9 +83,12 @@ def find(name: str) -> Any:
                 raise NothingNamed(f"there is no module {source}") from error
             raise
     for part in attribute.split("."):
-        if not hasattr(found, part):
-            raise NothingNamed(f"{source} has no {attribute}")
-        found = getattr(found, part)
+        try:
+            found = getattr(found, part)
+        except AttributeError as error:
+            # A module that looks its names up itself has its own reason to give.
+            reason = error if hasattr(found, "__getattr__") else f"{source} has no {attribute}"
+            raise NothingNamed(str(reason)) from error
     return found
 
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from xgb_lockstep.cli.options import Engine, FileForm, Out, Selection, Strict, option
 
 
@@ -23,7 +21,7 @@ def run(
     shrink_seconds: Annotated[
         float | None, option("SECONDS", "Time to shrink the first finding.  [default: 15]", min=0)
     ] = None,
-    list_: Annotated[bool, typer.Option("--list", help="Only list the chosen cases.")] = False,
+    list_: Annotated[bool, option(None, "Only list the chosen cases.", "--list")] = False,
 ) -> None:
     """Check an engine on a suite or on your own data."""
     from xgb_lockstep.cli import console

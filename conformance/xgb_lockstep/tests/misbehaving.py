@@ -60,6 +60,7 @@ WAYS = {
     "hangs": lambda: time.sleep(600),
     "floods": floods,
     "no model": lambda: None,
+    "no method": object,
     "one margin": lambda: model(predict_margin=lambda X: 0.5),
     "a row short": lambda: model(predict_margin=lambda X: margins(X)[1:]),
     "two columns": lambda: model(predict_margin=lambda X: np.zeros((len(X), 2))),

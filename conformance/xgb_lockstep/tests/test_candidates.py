@@ -41,6 +41,7 @@ def declaring():
         ("crashes", "killed by signal 11"),
         ("leaves a child", "exited with status 4"),
         ("no model", "returned None"),
+        ("no method", "has no method predict_margin"),
         ("one margin", "its shape is ()"),
         ("a row short", "its shape is"),
         ("two columns", "its shape is"),

@@ -36,6 +36,7 @@ def with_shap(*outcome, **more):
         (GOOD, with_shap(Verdict.CLOSE, 4400, 0, 1e-6), 0, 1, "(error 3e-07) → close (error 1e-06"),
         (GOOD, with_shap(Verdict.CLOSE, 4400, 0, math.nan), 0, 1, "error grown"),
         (with_shap(Verdict.IDENTICAL, 4400), GOOD, 0, 1, "error grown"),
+        (BAD, with_shap(Verdict.CLOSE, 4400, 0, 1e-3), 0, 0, "newly fixed"),
         (GOOD, with_shap(note="not offered"), 1, 1, f"no longer checked: {ID}: shap: not offered"),
         (BAD, samples.skipped(ID), 1, 1, "no longer checked"),
         (BAD, None, 1, 1, f"no longer checked: {ID}: it was not run"),

@@ -43,5 +43,5 @@ def test_a_wrong_expectation_is_not_met(claim):
 
 def test_an_unknown_mutant_is_refused_by_name():
     candidate = Candidate("xgb_lockstep.mutants:gain-trebled")
-    with pytest.raises(InputError, match="has no gain-trebled"), candidate:
+    with pytest.raises(InputError, match="no mutant 'gain-trebled'"), candidate:
         _ = candidate.declared

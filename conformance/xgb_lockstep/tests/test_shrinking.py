@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lockstep_fixtures.catalogue import quick
-from lockstep_spec import Case, Verdict
+from lockstep_spec import Case, Check, Verdict
 from xgb_lockstep import reductions
 from xgb_lockstep.candidate import Candidate
 from xgb_lockstep.lockstep import check_case
@@ -33,7 +33,10 @@ def test_a_case_shrinks_and_keeps_its_cause(mutant, case_id, cause):
     with Candidate(f"xgb_lockstep.mutants:{mutant}") as candidate:
         [finding] = (f for f in divergences(CASES[case_id], candidate) if f.cause_id == cause)
         small = shrink(CASES[case_id], candidate, finding, AMPLE_SECONDS)
-        assert cause in [f.cause_id for f in divergences(small, candidate)]
+        [kept] = (f for f in divergences(small, candidate) if f.cause_id == cause)
+    # With one column left, a wrong choice can no longer show as another feature.
+    choices = {Check.SPLITS, Check.THRESHOLDS, Check.DEFAULT_DIRECTIONS}
+    assert kept.check is finding.check or {kept.check, finding.check} <= choices
     assert len(small.X) <= 8
     assert (small.X.shape[1], small.rounds) == (1, 1)
 

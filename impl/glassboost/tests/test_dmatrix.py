@@ -37,6 +37,38 @@ def test_column_names_are_kept():
     assert DMatrix(FRAME).feature_names == DMatrix(pa.table(FRAME)).feature_names == ["a", "b"]
 
 
+def csr32(values, indices, starts):
+    """With 32-bit indices, which are checked by a kernel. Set afterwards, to get past SciPy."""
+    matrix = sparse.csr_array((2, 3))
+    matrix.data, matrix.indices, matrix.indptr = (
+        np.float32(values),
+        *map(np.int32, (indices, starts)),
+    )
+    return matrix
+
+
+@pytest.mark.parametrize(
+    ("indices", "starts"),
+    [
+        ([0, 3], [0, 1, 2]),
+        ([-1, 0], [0, 1, 2]),
+        ([1, 1], [0, 2, 2]),
+        ([0, 1], [0, 3, 2]),
+        ([0, 1], [0, 1, 3]),
+        ([0, 1], [1, 1, 2]),
+        ([0, 1], [0, 2]),
+    ],
+)
+def test_a_damaged_csr_matrix_is_refused(indices, starts):
+    with pytest.raises(ValueError, match=r"ind|twice"):
+        DMatrix(csr32([1, 2], indices, starts))
+
+
+def test_a_csr_matrix_need_not_be_sorted():
+    stored = DMatrix(csr32([1, 2], [2, 0], [0, 2, 2])).get_data()
+    assert (stored.indices.tolist(), stored.data.tolist()) == ([0, 2], [2, 1])
+
+
 def test_a_sparse_matrix_stays_sparse():
     huge = sparse.csr_array(([1.0], ([7], [9])), shape=(10**6, 10**6))
     assert DMatrix(huge).slice([7]).num_nonmissing() == 1

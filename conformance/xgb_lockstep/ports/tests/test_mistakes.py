@@ -144,7 +144,7 @@ def test_one_leaf_in_300_trees_wrong_by_three_thousandths(check, saved, model, h
     by_size = sorted(leaves_of(tree), key=lambda leaf: abs(tree["split_conditions"][leaf]))
     leaf = by_size[len(by_size) // 2]
     (finding,) = check(model, edits=[(250, "split_conditions", leaf, 1.003, 0)], **how).findings
-    assert finding.cause.startswith("One leaf")
+    assert (finding.cause_id, finding.cause[:8]) == ("leaf-differs", "One leaf")
     if finding.round == 250:
         assert finding.node == path_to(tree, leaf)
     else:  # No answer can tell apart two leaves that the same rows reach.
